@@ -1,0 +1,111 @@
+"""Reads and writes that stay safe when another process, perhaps an agent, shares the folder."""
+
+from __future__ import annotations
+
+import codecs
+import errno
+import json
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePath
+from typing import Any
+
+
+@contextmanager
+def _folder_of(base: Path, relative: PurePath) -> Iterator[int]:
+    if relative.is_absolute() or ".." in relative.parts:
+        raise OSError(errno.EACCES, "the path leaves its folder", str(relative))
+    folder = os.open(base, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for part in relative.parts[:-1]:
+            inner = os.open(part, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=folder)
+            os.close(folder)
+            folder = inner
+        yield folder
+    finally:
+        os.close(folder)
+
+
+def read_inside(base: Path, relative: str | PurePath, bytes_max: int) -> bytes:
+    """Read a plain file below `base`, following no link on the way. Raises `OSError`."""
+    path = PurePath(relative)
+    with _folder_of(base, path) as folder:
+        # Without O_NONBLOCK, a named pipe in the file's place would hang the caller.
+        descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "not a plain file", str(path))
+        if status.st_size > bytes_max:
+            raise OSError(errno.EFBIG, f"larger than {bytes_max:,} bytes", str(path))
+        with open(descriptor, "rb", closefd=False) as file:
+            return file.read(status.st_size)
+    finally:
+        os.close(descriptor)
+
+
+def write_inside(base: Path, relative: str | PurePath, data: bytes, mode: int = 0o644) -> None:
+    """Replace a file below `base` whole and durably, following no link on the way."""
+    path = PurePath(relative)
+    draft = f".{secrets.token_hex(8)}.part"
+    with _folder_of(base, path) as folder:
+        try:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            with open(os.open(draft, flags, mode, dir_fd=folder), "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, path.name, src_dir_fd=folder, dst_dir_fd=folder)
+            os.fsync(folder)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(draft, dir_fd=folder)
+            raise
+
+
+def write(path: Path, data: bytes, mode: int = 0o644) -> None:
+    """Replace one of Openlab's own files whole, making its folder."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_inside(path.parent, path.name, data, mode)
+
+
+def tail(path: Path, bytes_max: int) -> str:
+    try:
+        with open(path, "rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - bytes_max))
+            return file.read(bytes_max).decode(errors="replace")
+    except FileNotFoundError:
+        return ""
+
+
+def json_lines(log: Path, bytes_max: int) -> list[dict[str, Any]]:
+    """The whole entries among the last bytes of a log that `append_bounded` keeps."""
+    text = (tail(Path(f"{log}.1"), bytes_max) + tail(log, bytes_max))[-bytes_max:]
+    entries = []
+    for line in text.splitlines():
+        with suppress(ValueError):  # The first is cut, and the last may be half written.
+            entries.append(json.loads(line))
+    return [entry for entry in entries if isinstance(entry, dict)]
+
+
+def append_bounded(path: Path, line: bytes, bytes_max: int) -> None:
+    """Add to a log. A full one becomes `NAME.1`, and the one before that goes."""
+    with open(path, "ab") as file:
+        file.write(line)
+        if file.tell() > bytes_max:
+            os.replace(path, f"{path}.1")
+
+
+def decode(data: bytes) -> str:
+    """Text as editors save it: by its byte order mark, else UTF-8, else Windows' code page."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,60 @@
+"""`openlab.toml`."""
+
+from __future__ import annotations
+
+import os
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from openlab import files
+from openlab.tomlfile import Table, TomlFile
+from openlab.workspace import Workspace
+
+
+class HarnessSettings(Table):
+    command: list[str] | None = Field(default=None, min_length=1)
+    model: str | None = None
+    env: dict[str, str] = Field(default_factory=dict)
+    pass_env: list[str] = Field(default_factory=list)  # Taken from the shell that starts the run.
+
+
+class PriceSettings(Table):
+    """Dollars a million tokens. Cached tokens cost what input costs, unless they have a price."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+
+
+class SandboxSettings(Table):
+    read: list[str] = Field(default_factory=list)
+    write: list[str] = Field(default_factory=list)
+
+
+class Limits(Table):
+    depth: PositiveInt = 3
+    agents: PositiveInt = 16
+    trials: PositiveInt | None = None  # One for each core.
+    first_request_tokens: PositiveInt = 10_000
+    idle_seconds: PositiveFloat = 120
+
+    @property
+    def trials_at_once(self) -> int:
+        return self.trials or os.cpu_count() or 1
+
+
+class Settings(Table):
+    harness: dict[Literal["claude", "codex"], HarnessSettings] = Field(default_factory=dict)
+    prices: dict[str, PriceSettings] = Field(default_factory=dict)
+    sandbox: SandboxSettings = SandboxSettings()
+    limits: Limits = Limits()
+
+    def for_harness(self, name: str) -> HarnessSettings:
+        return next((v for k, v in self.harness.items() if k == name), HarnessSettings())
+
+
+def load(workspace: Workspace) -> Settings:
+    path = workspace.settings_file
+    return TomlFile(path.name, files.decode(path.read_bytes()), "bad-settings").parse(Settings)
