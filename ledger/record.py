@@ -1,0 +1,149 @@
+"""Reads the ledger. Needs no supervisor, and never writes."""
+
+from __future__ import annotations
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import FORMAT, NO_HASH, Node, decode
+
+SCHEMA = f"""
+CREATE TABLE nodes (
+    seq INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL,
+    topic TEXT NOT NULL,
+    body TEXT NOT NULL,
+    hash BLOB NOT NULL
+);
+CREATE INDEX nodes_by_topic ON nodes (kind, topic);
+CREATE INDEX nodes_by_hash ON nodes (hash);
+CREATE TRIGGER nodes_never_change BEFORE UPDATE ON nodes
+    BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+CREATE TRIGGER nodes_never_go BEFORE DELETE ON nodes
+    BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END;
+PRAGMA user_version = {FORMAT};
+"""
+_ID = re.compile(r"(?:([a-z-]+):)?([0-9a-f]{4,12})")
+Match = str | int | None
+
+
+def altered(what: str, **details: object) -> Refusal:
+    return Refusal(
+        "record-altered",
+        what,
+        "The record was changed outside Openlab, or damaged. From there on it proves nothing.",
+        "Restore .openlab/ from a copy that verifies, and keep the damaged one as evidence.",
+        details,
+    )
+
+
+class Record:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path) -> Iterator[Record]:
+        """One consistent view. A workspace that has recorded nothing reads as an empty record."""
+        db = sqlite3.connect(f"{path.as_uri()}?mode=ro" if path.exists() else ":memory:", uri=True)
+        try:
+            if format_of(db) == 0:
+                db.close()
+                db = sqlite3.connect(":memory:")
+                db.executescript(SCHEMA)
+            db.execute("BEGIN")
+            yield cls(db)
+        except sqlite3.DatabaseError as error:
+            raise altered(f"the ledger cannot be read: {error}") from error
+        finally:
+            db.close()
+
+    @cached_property
+    def workspace_id(self) -> str:
+        first = self.first("workspace")
+        return str(first.data["id"]) if first else ""
+
+    def head(self) -> tuple[int, bytes]:
+        row = self.db.execute("SELECT seq, hash FROM nodes ORDER BY seq DESC LIMIT 1").fetchone()
+        return (row[0], row[1]) if row else (0, NO_HASH)
+
+    def nodes(self, kind: str, topic: str | None = None, /, **data: Match) -> list[Node]:
+        """The nodes of a kind, oldest first, whose data has these values."""
+        where, values = _where(kind, topic, data)
+        return list(self._select(f"{where} ORDER BY seq", values))
+
+    def first(self, kind: str, topic: str | None = None, /, **data: Match) -> Node | None:
+        where, values = _where(kind, topic, data)
+        return next(self._select(f"{where} ORDER BY seq LIMIT 1", values), None)
+
+    def last(self, kind: str, topic: str | None = None, /, **data: Match) -> Node | None:
+        where, values = _where(kind, topic, data)
+        return next(self._select(f"{where} ORDER BY seq DESC LIMIT 1", values), None)
+
+    def count(self, kind: str, topic: str | None = None, /, **data: Match) -> int:
+        where, values = _where(kind, topic, data)
+        return int(self.db.execute(f"SELECT count(*) FROM nodes {where}", values).fetchone()[0])
+
+    def of_kinds(self, *kinds: str) -> Iterator[Node]:
+        marks = ", ".join("?" * len(kinds))
+        return self._select(f"WHERE kind IN ({marks}) ORDER BY seq", list(kinds))
+
+    def at(self, seq: int) -> Node | None:
+        return next(self._select("WHERE seq = ?", [seq]), None)
+
+    def get(self, id_: str, kind: str | None = None) -> Node:
+        """The node with this id. Four or more of its digits will do, if only one node has them."""
+        found: list[Node] = []
+        if match := _ID.fullmatch(id_):
+            low, high = (bytes.fromhex(match[2].ljust(64, digit)) for digit in "0f")
+            near = self._select("WHERE hash BETWEEN ? AND ?", [low, high])
+            found = [node for node in near if {match[1], kind} <= {node.kind, None}]
+        if len(found) == 1:
+            return found[0]
+        what = kind or "node"
+        raise Refusal(
+            "not-found",
+            f"{'more than one' if found else 'no'} {what} has the id {id_!r}",
+            "Nothing was done.",
+            f"Give the whole id as Openlab printed it: {what}: and twelve digits.",
+        )
+
+    def _select(self, clause: str, values: list[object]) -> Iterator[Node]:
+        rows = self.db.execute(f"SELECT seq, body, hash FROM nodes {clause}", values).fetchall()
+        for seq, body, hash_ in rows:
+            try:
+                yield decode(body, hash_)
+            except (ValueError, TypeError):
+                raise altered(f"node {seq} cannot be read", seq=seq) from None
+
+
+def format_of(db: sqlite3.Connection) -> int:
+    """The ledger's format version, which is 0 until it has its table."""
+    version = int(db.execute("PRAGMA user_version").fetchone()[0])
+    if version > FORMAT:
+        raise Refusal(
+            "newer-record",
+            f"this ledger has format {version}, and this Openlab knows format {FORMAT}",
+            "A newer Openlab wrote it. It was not read or changed.",
+            "Upgrade Openlab.",
+        )
+    if version == 0 and db.execute("SELECT 1 FROM sqlite_master").fetchone():
+        raise altered("the ledger has lost its format version")
+    return version
+
+
+def _where(kind: str, topic: str | None, data: dict[str, Match]) -> tuple[str, list[object]]:
+    tests = ["kind = ?"]
+    values: list[object] = [kind]
+    if topic is not None:
+        tests.append("topic = ?")
+        values.append(topic)
+    for key, value in data.items():
+        tests.append("json_extract(body, ?) IS ?")
+        values += [f"$.data.{key}", value]
+    return "WHERE " + " AND ".join(tests), values

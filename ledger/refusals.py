@@ -1,0 +1,27 @@
+"""The log of refusals. It is a log and not nodes, so a refused caller cannot grow the record."""
+
+from __future__ import annotations
+
+import json
+import time
+from contextlib import suppress
+from typing import Any
+
+from openlab import files
+from openlab.errors import Refusal
+from openlab.workspace import Workspace
+
+_BYTES_MAX = 4 << 20
+
+
+def log(workspace: Workspace, actor: str, operation: str, refusal: Refusal) -> None:
+    row = {"at": round(time.time(), 3), "actor": actor, "operation": operation[:100]}
+    row |= {"code": refusal.code, "message": refusal.message[:1000]}
+    with suppress(OSError):  # A full disk must not hide the refusal from its caller.
+        line = json.dumps(row).encode() + b"\n"
+        files.append_bounded(workspace.state / "refusals.jsonl", line, _BYTES_MAX)
+
+
+def recent(workspace: Workspace) -> list[dict[str, Any]]:
+    """The logged refusals, oldest first."""
+    return files.json_lines(workspace.state / "refusals.jsonl", _BYTES_MAX)
