@@ -1,0 +1,1 @@
+"""Prices, and reserving, charging and releasing over a tree. Pure, in integers."""

@@ -1,0 +1,106 @@
+"""What tokens cost."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from openlab.budgets.accounts import Amount, microusd
+from openlab.settings import PriceSettings
+
+
+class Tokens(NamedTuple):
+    """No token is in two fields."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+
+    @property
+    def all_input(self) -> int:
+        return sum(self) - self.output
+
+    def plus(self, other: Tokens) -> Tokens:
+        return Tokens(*(a + b for a, b in zip(self, other, strict=True)))
+
+    def beyond(self, other: Tokens) -> Tokens:
+        """The increase over `other`. A total never falls."""
+        return Tokens(*(max(a - b, 0) for a, b in zip(self, other, strict=True)))
+
+
+class Price(NamedTuple):
+    """Micro-dollars a million tokens of each kind, by the size of request from which they apply."""
+
+    tiers: Mapping[int, Tokens]
+
+    def cost(self, tokens: Tokens) -> Amount:
+        rates = self.tiers[max(start for start in self.tiers if start <= tokens.all_input)]
+        picousd = sum(count * rate for count, rate in zip(tokens, rates, strict=True))
+        return Amount(microusd=-(-picousd // 1_000_000), tokens=sum(tokens))
+
+
+def _rates(*dollars: float) -> Tokens:
+    return Tokens(*map(microusd, dollars))
+
+
+# The models that the tested CLIs offer, where the price library lacks them (on Python 3.10 only
+# an older release of it installs). A test compares the Claude prices with the CLI's own.
+BUILT_IN = {
+    "claude-opus-5-6": Price({0: _rates(4, 20, 0.2, 5, 8)}),
+    "claude-sonnet-5-6": Price({0: _rates(2, 10, 0.1, 2.5, 4)}),
+    "claude-fable-5-2": Price({0: _rates(8, 40, 0.2, 10, 16)}),
+    "claude-haiku-5-5": Price(
+        {0: _rates(0.1, 0.5, 0.01, 0.125, 0.2), 100_001: _rates(0.5, 2.5, 0.05, 0.625, 1)}
+    ),
+    "gpt-6.3-astra": Price({0: _rates(8, 40, 0.4, 10, 10), 272_001: _rates(16, 60, 0.8, 20, 20)}),
+}
+# For a model that turns up in mid-run with no price. It errs high, so that the cap still holds.
+UNKNOWN = Price({0: _rates(15, 75, 1.5, 18.75, 30)})
+
+
+def _plain(model: str) -> str:
+    return re.sub(r"\[.*\]$", "", model)  # Claude Code marks a context size as in `NAME[1m]`.
+
+
+def at_hand(model: str, declared: Mapping[str, PriceSettings]) -> Price | None:
+    """The price, if it is known without the library."""
+    if own := declared.get(model) or declared.get(_plain(model)):
+        read = own.input if own.cache_read is None else own.cache_read
+        write = own.input if own.cache_write is None else own.cache_write
+        return Price({0: _rates(own.input, own.output, read, write, write)})
+    return BUILT_IN.get(_plain(model))
+
+
+def from_library(model: str) -> Price | None:
+    """Slow to import, so the supervisor calls it in a worker."""
+    import genai_prices
+
+    try:
+        listed = genai_prices.calc_price(genai_prices.Usage(), _plain(model)).model_price
+    except LookupError:
+        return None
+
+    def field(*names: str) -> Any:
+        return next((p for name in names if (p := getattr(listed, f"{name}_mtok", None))), None)
+
+    fields = [
+        field("input"),
+        field("output"),
+        field("cache_read", "input"),
+        field("cache_write", "input"),
+        field("cache_write_1h", "cache_write", "input"),
+    ]
+    if None in fields:
+        return None  # Listed as free or without a price: that has to be declared.
+    starts = {0} | {tier.start + 1 for each in fields for tier in getattr(each, "tiers", ())}
+    return Price({start: _rates(*(_rate_at(each, start) for each in fields)) for start in starts})
+
+
+def _rate_at(listed: Any, size: int) -> float:
+    passed = [tier for tier in getattr(listed, "tiers", ()) if tier.start < size]
+    if passed:
+        return float(max(passed, key=lambda tier: tier.start).price)
+    return float(getattr(listed, "base", listed))

@@ -1,0 +1,1 @@
+"""Role files, and their loader."""

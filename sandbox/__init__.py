@@ -1,0 +1,1 @@
+"""Where code runs: bubblewrap, snapshots, agents' copies, and compute."""

@@ -1,0 +1,106 @@
+"""Turns an allow-list into a bubblewrap command line."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_SYSTEM = [Path(p) for p in ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64")]
+_SYSTEM_SECRETS = [Path("/etc") / name for name in ("ssh", "munge", "shadow", "ssl/private")]
+_ISOLATION = (
+    "--unshare-user",
+    "--unshare-pid",
+    "--unshare-ipc",
+    "--unshare-uts",
+    "--die-with-parent",
+    "--new-session",
+    *("--cap-drop", "ALL"),  # Or root, inside, could unmount what hides a path.
+)
+
+
+@dataclass(frozen=True)
+class Box:
+    """All that a process is given. Paths are the same inside as outside, but for `mounts`."""
+
+    cwd: Path
+    scratch: Path  # Becomes /tmp. On disk, so that filling it takes no memory.
+    read: Sequence[Path] = ()
+    write: Sequence[Path] = ()
+    hide: Sequence[Path] = ()  # Kept out even where a wider path is let in.
+    mounts: Mapping[Path, Path] = field(default_factory=dict)  # Read-only, by the path inside.
+    network: bool = False
+
+
+@dataclass(frozen=True)
+class Bubblewrap:
+    program: str
+
+    def wrap(self, box: Box, argv: Sequence[str]) -> list[str]:
+        network = [] if box.network else ["--unshare-net"]
+        start = [self.program, *_ISOLATION, *network, "--proc", "/proc", "--dev", "/dev"]
+        return [*start, *_mounts(box), "--chdir", str(box.cwd), "--", *argv]
+
+
+def _mounts(box: Box) -> list[str]:
+    system = [*_SYSTEM, Path("/etc/resolv.conf").resolve()] if box.network else _SYSTEM
+    links: dict[Path, str] = {}
+    plan: dict[Path, list[str]] = {}
+    for flag, paths in (("--ro-bind", [*system, *box.read]), ("--bind", box.write)):
+        for path in paths:
+            if path.exists():
+                real = _follow(path, links)
+                plan[real] = [flag, str(real), str(real)]
+    bound = list(plan)
+    for path in (*_SYSTEM_SECRETS, *box.hide):
+        if os.path.exists(path) and _is_within(real := path.resolve(), bound):
+            cover = ["--tmpfs"] if real.is_dir() else ["--ro-bind", "/dev/null"]
+            plan[real] = [*cover, str(real)]
+    for inside, outside in box.mounts.items():
+        plan[inside] = ["--ro-bind", str(outside), str(inside)]
+    words = ["--bind", str(box.scratch), "/tmp"]
+    for path in sorted(plan):  # A parent sorts first, so the narrowest rule wins.
+        words += plan[path]
+    for link, target in sorted(links.items()):
+        if not _is_within(link, bound):
+            words += ["--symlink", target, str(link)]
+    return words
+
+
+def _is_within(path: Path, folders: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _follow(path: Path, links: dict[Path, str]) -> Path:
+    """Resolve `path`, noting each link on the way so that the sandbox can have it too."""
+    real = Path("/")
+    for part in path.absolute().parts[1:]:
+        step = real.parent if part == ".." else real / part
+        if step.is_symlink():
+            links[step] = os.readlink(step)
+            step = _follow(real / links[step], links)
+        real = step
+    return real
+
+
+@functools.cache
+def _try(program: str) -> str | None:
+    command = [program, *_ISOLATION, "--unshare-net", "--ro-bind", "/", "/", "--proc", "/proc"]
+    try:
+        done = subprocess.run([*command, "true"], capture_output=True, text=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return (done.stderr.strip() or "it failed") if done.returncode else None
+
+
+def find(search_path: str | None) -> Bubblewrap | str:
+    """A bubblewrap on this `PATH` that has really started a sandbox, or why there is none."""
+    program = shutil.which("bwrap", path=search_path)
+    if program is None:
+        return "bubblewrap is not installed"
+    failure = _try(program)
+    return f"bubblewrap cannot start here: {failure}" if failure else Bubblewrap(program)

@@ -1,0 +1,48 @@
+"""A job, as every back end takes it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+
+@dataclass(frozen=True)
+class Step:
+    """One process in a sandbox of its own, which shares nothing with the job's other steps.
+
+    It starts at the top of the snapshot, finds `inputs` by name in `$OPENLAB_IN`, and writes to
+    `$OPENLAB_OUT`. In `argv`, `{python}` is the interpreter and `{in}` is the inputs' folder.
+    """
+
+    name: str
+    argv: Sequence[str]
+    inputs: Mapping[str, Path]
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path  # Here, on this machine: the log and each step's output arrive in it.
+    snapshot: str
+    steps: Sequence[Step]
+    seconds: float
+    memory_mb: int  # For each step.
+    hide: Sequence[Path] = ()  # What no step may see, wherever it lies.
+
+
+class Outcome(NamedTuple):
+    reason: Literal["ok", "failed", "time", "memory", "output", "cancelled", "lost"]
+    seconds: float = 0
+    step: str | None = None
+    status: int | None = None
+
+
+def log_of(folder: Path) -> Path:
+    return folder / "log"
+
+
+def output_of(folder: Path, step: str) -> Path:
+    """Study code wrote what is in here: read it with `files.read_inside`."""
+    return folder / "steps" / step / "out"

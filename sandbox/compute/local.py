@@ -1,0 +1,121 @@
+"""Runs a job on this machine, detached, so that it outlives the supervisor."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from openlab import files
+from openlab.ledger.objects import Objects
+from openlab.sandbox import installs, snapshots, warden
+from openlab.sandbox.bubblewrap import Box, Bubblewrap
+from openlab.sandbox.compute.job import Job, Outcome, Step, output_of
+
+_LOG_BYTES_MAX = 256 << 20
+_INSIDE = Path("/openlab")
+
+
+@dataclass(frozen=True)
+class Local:
+    objects: Objects
+    bubblewrap: Bubblewrap | None
+
+    def submit(self, job: Job) -> None:
+        """Start the job. It blocks while it lays out the snapshot."""
+        snapshots.lay_out(snapshots.contents(self.objects, job.snapshot), job.folder / "code")
+        order = {
+            "steps": [self._prepare(job, step) for step in job.steps],
+            "parallel": os.cpu_count() or 1,
+            "seconds": job.seconds,
+            "memory_bytes": job.memory_mb << 20,
+            "log_bytes": _LOG_BYTES_MAX,
+        }
+        (job.folder / "job.json").write_text(json.dumps(order))
+        command = [sys.executable, "-I", "-S", warden.__file__, "--job", str(job.folder)]
+        pid = int(subprocess.check_output(command, stdin=subprocess.DEVNULL))
+        handle = {"pid": pid, "started": 0.0}
+        with suppress(psutil.NoSuchProcess):  # It may already be over.
+            handle["started"] = psutil.Process(pid).create_time()
+        files.write(job.folder / "handle.json", json.dumps(handle).encode())
+
+    def _prepare(self, job: Job, step: Step) -> dict[str, Any]:
+        out, code = output_of(job.folder, step.name), job.folder / "code"
+        scratch, inputs = out.with_name("tmp"), out.with_name("in")
+        for folder in (out, scratch, inputs):
+            folder.mkdir(parents=True)
+        if self.bubblewrap:
+            inputs, home = _INSIDE / "in", Path("/tmp")
+        else:
+            home = scratch
+            for name, source in step.inputs.items():
+                (inputs / name).symlink_to(source)
+        argv = [
+            word.replace("{python}", sys.executable).replace("{in}", str(inputs))
+            for word in step.argv
+        ]
+        if self.bubblewrap:
+            box = Box(
+                cwd=code,
+                scratch=scratch,
+                read=[*installs.python_paths(), code],
+                write=[out],
+                hide=[*job.hide, installs.SAMPLES],
+                mounts={inputs / name: source for name, source in step.inputs.items()},
+            )
+            argv = self.bubblewrap.wrap(box, argv)
+        env = {
+            "PATH": f"{os.path.dirname(sys.executable)}:{installs.SYSTEM_PATH}",
+            "HOME": str(home),
+            "TMPDIR": str(home),
+            "LANG": "C.UTF-8",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONHASHSEED": "0",
+            "OPENLAB_IN": str(inputs),
+            "OPENLAB_OUT": str(out),
+            **installs.python_env(),
+            **step.env,
+        }
+        return {"name": step.name, "argv": argv, "cwd": str(code), "env": env}
+
+
+def was_submitted(folder: Path) -> bool:
+    return (folder / "handle.json").exists()
+
+
+def warden_of(folder: Path) -> psutil.Process | None:
+    """The job's live warden. A process that has since been given its pid is not it."""
+    with suppress(OSError, ValueError, psutil.Error):
+        handle = json.loads((folder / "handle.json").read_bytes())
+        process = psutil.Process(handle["pid"])
+        if process.create_time() == handle["started"] and process.status() != "zombie":
+            return process
+    return None
+
+
+def cancel(folder: Path) -> None:
+    if process := warden_of(folder):
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+
+
+def outcome(folder: Path) -> Outcome:
+    """How the job ended, once its warden has."""
+    try:
+        return Outcome(**json.loads((folder / "exit.json").read_bytes()))
+    except (OSError, ValueError):
+        return Outcome("lost")
+
+
+def clean_up(folder: Path) -> None:
+    """Leave only the log."""
+    for name in ("code", "steps"):
+        shutil.rmtree(folder / name, ignore_errors=True)

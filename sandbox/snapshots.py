@@ -1,0 +1,43 @@
+"""Code at one moment, named by its content."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from openlab.ledger.objects import Objects
+from openlab.sandbox import git
+from openlab.sandbox.listing import Listing
+
+
+def take(objects: Objects, listing: Listing, paths: Iterable[str]) -> str:
+    """Store these files, and return the reference of their manifest."""
+    manifest = {
+        path: {"content": objects.put(listing.read(path)), "executable": listing.executable[path]}
+        for path in paths
+    }
+    return objects.put_json(manifest)
+
+
+def contents(objects: Objects, snapshot: str) -> list[git.File]:
+    return [
+        git.File(path, objects.get(entry["content"]), entry["executable"])
+        for path, entry in objects.get_json(snapshot).items()
+    ]
+
+
+def lay_out(files: Iterable[git.File], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in files:
+        path = folder / file.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file.content)
+        path.chmod(0o755 if file.executable else 0o644)
+
+
+def commit(objects: Objects, snapshot: str, store: Path) -> str:
+    """The snapshot as a commit in Openlab's own git store."""
+    if not (store / "HEAD").exists():
+        git.init(store, "--bare")
+    branch = f"snapshots/{snapshot.removeprefix('sha256:')}"
+    return git.commit(store, branch, contents(objects, snapshot), f"Snapshot {snapshot}")
