@@ -1,0 +1,1 @@
+"""Research: plans, data, trials, statistics and proposals. It starts no process."""

@@ -1,0 +1,1 @@
+"""From a user's table to holdout, scored rows and exploration rows."""

@@ -1,0 +1,130 @@
+"""`study.toml`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from openlab.errors import unknown
+from openlab.ledger.nodes import canonical, digest
+from openlab.studies.statistics.metrics import METRICS
+from openlab.tomlfile import Problem, Table, TomlFile
+from openlab.workspace import checked_name
+
+FILE = "study.toml"
+BASELINES = {"temporal": ["persistence", "seasonal"], "tabular": ["constant"]}
+
+
+def as_json(value: Any) -> Any:
+    try:
+        canonical(value)
+    except (TypeError, ValueError):
+        raise ValueError("use finite numbers, text, booleans and lists, and quote dates") from None
+    return value
+
+
+Param = Annotated[Any, AfterValidator(as_json)]
+
+
+class About(Table):
+    template: Literal["temporal", "tabular"]
+    question: str = ""
+
+
+class Data(Table):
+    file: str | None = None  # Relative to the study's folder, as is the recipe.
+    recipe: str | None = None
+    target: str
+    time: str | None = None
+    group: str | None = None
+
+
+class Split(Table):
+    holdout: float = Field(default=0.2, gt=0, lt=1)
+    exploration: float = Field(default=0.4, gt=0, lt=1)  # Of the research rows.
+    folds: int = Field(default=5, ge=2, le=50)
+    seed: NonNegativeInt = 0
+
+
+class Evaluation(Table):
+    metric: str = "mae"
+    baselines: list[str] = Field(min_length=1)
+    season: PositiveInt = 7
+
+
+class Budget(Table):
+    trials: PositiveInt = 20
+    holdout_looks: NonNegativeInt = 1
+
+
+class Run(Table):
+    seconds: PositiveFloat = 600
+    memory_mb: PositiveInt = 4096
+
+
+class Plan(Table):
+    study: About
+    data: Data
+    split: Split = Split()
+    evaluation: Evaluation
+    budget: Budget = Budget()
+    run: Run = Run()
+    params: dict[str, Param] = Field(default_factory=dict)
+
+    @property
+    def is_temporal(self) -> bool:
+        return self.study.template == "temporal"
+
+    @property
+    def has_classes(self) -> bool:
+        return METRICS[self.evaluation.metric].for_classes
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def digest(self, *tables: str) -> str:
+        """A hash of these tables, or of all. Defaults are left out, so a new key changes none."""
+        kept = self.model_dump(mode="json", exclude_defaults=True, include=set(tables) or None)
+        return digest("plan", kept)
+
+
+def names(root: Path) -> list[str]:
+    return sorted(path.parent.name for path in root.glob(f"*/{FILE}"))
+
+
+def read(root: Path, name: str) -> Plan:
+    """The plan as it stands in the workspace or the agent's copy at `root`."""
+    if not (root / checked_name(name, "study") / FILE).exists():
+        raise unknown("study", name, names(root), f"Make it with `openlab study new {name}`.")
+    file = TomlFile.read(root, f"{name}/{FILE}", "bad-plan")
+    plan = file.parse(Plan)
+    if problems := list(_problems(file, plan)):
+        raise file.refusal(problems)
+    return plan
+
+
+def _problems(file: TomlFile, plan: Plan) -> Iterator[Problem]:
+    if (plan.data.file is None) == (plan.data.recipe is None):
+        yield file.problem(["data"], "[data] needs a file or a recipe", "Give just one of them.")
+    if plan.is_temporal and plan.data.time is None:
+        yield file.problem(["data"], "a temporal study needs its time column", 'Add time = "NAME".')
+    if plan.evaluation.metric not in METRICS:
+        message = f"there is no metric named {plan.evaluation.metric!r}"
+        yield file.problem(["evaluation", "metric"], message, f"Use one of: {', '.join(METRICS)}.")
+    known = BASELINES[plan.study.template]
+    for name in set(plan.evaluation.baselines) - set(known):
+        message = f"a {plan.study.template} study has no baseline named {name!r}"
+        yield file.problem(["evaluation", "baselines"], message, f"Use: {', '.join(known)}.")
+
+
+def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The old and the new value of each `table.key` that differs."""
+    before, after = (
+        {f"{table}.{key}": value for table, keys in side.items() for key, value in keys.items()}
+        for side in (old, new)
+    )
+    pairs = {key: [before.get(key), after.get(key)] for key in sorted({*before, *after})}
+    return {key: pair for key, pair in pairs.items() if canonical(pair[0]) != canonical(pair[1])}

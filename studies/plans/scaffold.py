@@ -1,0 +1,128 @@
+"""Writes a new study's folder. It looks at the data, so it runs in a worker."""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from dataclasses import dataclass, replace
+from importlib import resources
+from pathlib import Path
+from string import Template
+
+import tomlkit
+
+from openlab.errors import Refusal, unknown, usage
+from openlab.studies.data import columns, tables
+from openlab.studies.plans.plan import BASELINES, FILE, Data
+from openlab.studies.statistics.metrics import METRICS
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the person asked for, in the names of `study new`'s flags."""
+
+    template: str
+    question: str = ""
+    data: str | None = None
+    target: str | None = None
+    time: str | None = None
+    group: str | None = None
+    metric: str | None = None
+    trials: int | None = None
+
+
+def create(root: Path, name: str, **flags: object) -> list[str]:
+    """Write the study, or nothing. Returns the files' paths from `root`."""
+    order = Order(**flags)  # type: ignore[arg-type]
+    folder = root / name
+    if order.metric and order.metric not in METRICS:
+        raise unknown("metric", order.metric, METRICS)
+    texts = {}
+    if order.data:
+        order = _fit_to_data(order, Path(order.data))
+        source = f"file = {_toml(_as_seen_from(folder, root, Path(str(order.data))))}"
+    else:
+        order = _fit_to_toy(order)
+        source = 'recipe = "recipes/toy.py"'
+        texts["recipes/toy.py"] = _fill(f"toy_{order.template}.py", seed=zlib.crc32(name.encode()))
+    texts[FILE] = _plan_text(order, source)
+    for_classes = METRICS[str(order.metric)].for_classes
+    texts["model.py"] = _fill(
+        "model.py",
+        features=_fill(f"features_{order.template}.py", **_column_names(order)).strip(),
+        estimator="RidgeClassifier" if for_classes else "Ridge",
+    )
+    if taken := [path for path in texts if os.path.lexists(folder / path)]:
+        raise Refusal(
+            "already-exists",
+            f"{name}/{taken[0]} already exists",
+            "Nothing was written over.",
+            "Choose another name for the study.",
+        )
+    for path, text in texts.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text, encoding="utf-8")
+    return sorted(f"{name}/{path}" for path in texts)
+
+
+def _fit_to_data(order: Order, path: Path) -> Order:
+    table = tables.read(path)
+    choices = f"The columns are: {', '.join(table.frame.columns)}."
+    if order.target is None:
+        raise usage("--data needs --target, the column to predict", choices)
+    time = order.time
+    if order.template == "temporal" and time is None:
+        time = columns.likely_time(table)
+        if time is None:
+            raise usage("a temporal study needs --time, the column that orders its rows", choices)
+    data = Data(target=order.target, time=time, group=order.group)
+    columns.require(table, data)
+    metric = order.metric or (
+        "mae" if columns.is_mostly_numbers(table, data.target) else "accuracy"
+    )
+    columns.typed(table, data, order.template == "temporal", METRICS[metric].for_classes)
+    return replace(order, time=time, metric=metric)
+
+
+def _fit_to_toy(order: Order) -> Order:
+    if order.target or order.time or order.group:
+        raise usage("--target, --time and --group describe a table of yours", "Add --data FILE.")
+    time = "date" if order.template == "temporal" else None
+    return replace(order, target="y", time=time, metric=order.metric or "mae")
+
+
+def _as_seen_from(folder: Path, root: Path, path: Path) -> str:
+    """Relative inside the workspace, so that the workspace can be moved."""
+    return os.path.relpath(path, folder) if path.is_relative_to(root) else str(path)
+
+
+def _plan_text(order: Order, source: str) -> str:
+    named = {"target": order.target, "time": order.time, "group": order.group}
+    temporal = order.template == "temporal"
+    return _fill(
+        FILE,
+        template=order.template,
+        question=_toml(order.question),
+        data="\n".join([source, *(f"{k} = {_toml(v)}" for k, v in named.items() if v)]),
+        holdout="the last rows in time" if temporal else "a seeded share of the rows or groups",
+        folds="walk-forward" if temporal else "k-fold",
+        metric=order.metric,
+        baselines=json.dumps(BASELINES[order.template])
+        + ("\nseason = 7          # steps back, for the seasonal baseline" if temporal else ""),
+        trials=order.trials or 20,
+        params="lags = 7\nalpha = 1.0" if temporal else "alpha = 1.0",
+    )
+
+
+def _column_names(order: Order) -> dict[str, str]:
+    return {"target": repr(order.target), "group": repr(order.group)}
+
+
+def _toml(text: str) -> str:
+    return tomlkit.string(text).as_string()
+
+
+def _fill(template: str, /, **values: object) -> str:
+    file = resources.files("openlab.studies.plans") / "templates" / f"{template}.tmpl"
+    return Template(file.read_text(encoding="utf-8")).substitute(values)

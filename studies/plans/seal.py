@@ -1,0 +1,91 @@
+"""The seal: from a study's first run on, its plan and its rows are fixed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import Entry, Node, canonical
+from openlab.ledger.record import Record
+from openlab.studies.plans.plan import FILE, Plan, changes
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """A study as the record has it."""
+
+    name: str
+    seal: Node
+    plan: Plan
+    dataset: Node
+
+    @property
+    def pool(self) -> str:
+        """Names the data, whichever study uses it. Trials and looks are counted against it."""
+        return str(self.dataset.data["pool"])
+
+
+def sealed(record: Record, name: str) -> Sealed | None:
+    if (seal := record.last("seal", name)) is None:
+        return None
+    plan = Plan.model_validate(seal.data["plan"])
+    return Sealed(name, seal, plan, record.get(seal.data["dataset"]))
+
+
+def entry_data(plan: Plan, dataset: Node, snapshot: str) -> dict[str, object]:
+    pool = dataset.data["pool"]
+    return {"plan": plan.to_json(), "dataset": dataset.id, "pool": pool, "snapshot": snapshot}
+
+
+def require_same(name: str, agreed: Plan, plan: Plan, since: str = "it was sealed") -> None:
+    if changed := changes(agreed.to_json(), plan.to_json()):
+        listed = ", ".join(f"{k} {canonical(a)} -> {canonical(b)}" for k, (a, b) in changed.items())
+        raise Refusal(
+            "plan-changed",
+            f"{name}/{FILE} has changed since {since}: {listed}",
+            "Nothing ran, and no trial was spent.",
+            "Put those values back. To vary a parameter for one run, use --set KEY=VALUE.",
+            {"changes": changed},
+        )
+
+
+def _already_sealed(name: str) -> Refusal:
+    return Refusal(
+        "plan-changed",
+        f"the study {name} is already sealed",
+        "Its plan and its rows stay as they were. Nothing was written.",
+        "Make a new study for other data or another split.",
+    )
+
+
+def guard_dataset(record: Record, entry: Entry) -> None:
+    if record.last("seal", entry.topic):
+        raise _already_sealed(entry.topic)
+
+
+def guard_seal(record: Record, entry: Entry) -> None:
+    guard_dataset(record, entry)
+    plan = Plan.model_validate(entry.data["plan"])
+    if record.get(entry.data["dataset"], "dataset").data["definition"] != definition(plan):
+        raise Refusal(
+            "plan-changed",
+            f"the rows of {entry.topic} were split under another plan",
+            "Nothing was sealed.",
+            f"Run `openlab study materialise {entry.topic}`, then try again.",
+        )
+
+
+def guard_trial(record: Record, entry: Entry) -> None:
+    study = sealed(record, entry.data["study"])
+    if study is None or (study.plan.digest(), study.pool) != (entry.data["plan"], entry.topic):
+        raise Refusal(
+            "plan-changed",
+            f"this trial does not follow the sealed plan of {entry.data['study']}",
+            "Nothing ran, and no trial was spent.",
+            "Run it again.",
+        )
+
+
+def definition(plan: Plan) -> str:
+    """A hash of all in the plan that decides which rows go where, and how they are read."""
+    return f"{plan.digest('data', 'split')}-{plan.study.template}-{int(plan.has_classes)}"

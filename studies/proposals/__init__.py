@@ -1,0 +1,1 @@
+"""Hypotheses and branches, their approval, and the rules that end a branch."""

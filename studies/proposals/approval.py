@@ -1,0 +1,76 @@
+"""An approval: the person's signature on a proposal, a plan, the settings and the roles."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import Entry, Node
+from openlab.ledger.record import Record
+from openlab.studies.plans import seal
+from openlab.studies.proposals import rules
+from openlab.studies.proposals.proposal import Proposal
+
+
+@dataclass(frozen=True)
+class Approval:
+    node: Node
+    proposal: Proposal
+
+    @classmethod
+    def of(cls, node: Node) -> Approval:
+        return cls(node, Proposal.model_validate(node.data["proposal"]))
+
+    @property
+    def name(self) -> str:
+        return self.node.topic
+
+    @property
+    def study(self) -> str:
+        return str(self.node.data["study"])
+
+    def progress(self, record: Record, branch: str) -> rules.Progress:
+        return rules.Progress.of(record, self.node, self.proposal.branch_named(branch))
+
+
+def not_approved(name: str, why: str) -> Refusal:
+    return Refusal(
+        "not-approved",
+        why,
+        "Only what the person signed can run. No agent was started.",
+        f"Read it, then run `openlab propose approve {name} --reason TEXT`.",
+    )
+
+
+def latest(record: Record, name: str) -> Approval:
+    if (node := record.last("approval", name)) is None:
+        raise not_approved(name, f"the proposal {name} has not been approved")
+    return Approval.of(node)
+
+
+def guard_approval(record: Record, entry: Entry) -> None:
+    study = seal.sealed(record, entry.data["study"])
+    if study is None or study.plan.digest() != entry.data["plan"]:
+        raise not_approved(entry.topic, "the signed plan is not the sealed one")
+
+
+def guard_trial(record: Record, entry: Entry) -> None:
+    """Under an approval, every trial is one of a live branch's."""
+    if entry.data["approval"] is None:
+        return
+    approval = Approval.of(record.get(entry.data["approval"], "approval"))
+    if entry.data["branch"] is None or entry.data["study"] != approval.study:
+        raise Refusal(
+            "not-allowed",
+            f"the proposal {approval.name} allows trials only by its branches, on {approval.study}",
+            "Nothing ran, and no trial was spent.",
+            f"Have a branch's agent run `openlab study run {approval.study}`.",
+        )
+    progress = approval.progress(record, entry.data["branch"])
+    if why := progress.ending():
+        raise Refusal(
+            "trials-exhausted" if progress.is_spent else "branch-ended",
+            f"the branch {progress.branch.id} has ended: {why}",
+            "Nothing ran, and no trial was spent. This is a result too.",
+            "Say what you found, and end your turn.",
+        )

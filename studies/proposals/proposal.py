@@ -1,0 +1,87 @@
+"""`proposal.toml`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from openlab.errors import unknown
+from openlab.studies.plans.plan import Param
+from openlab.tomlfile import Table, TomlFile
+from openlab.workspace import NAME, checked_name
+
+FILE = "proposal.toml"
+Id = Annotated[str, Field(pattern=f"^{NAME.pattern}$")]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Terms(Table):
+    question: Text
+    study: Id | None = None  # By default, the one of the same name.
+    harness: str = "sweep"
+    budget_usd: NonNegativeFloat
+    tokens: PositiveInt | None = None
+    minutes: PositiveFloat
+
+
+class Falsifier(Table):
+    metric: str
+    against: str
+    better_by: NonNegativeFloat = 0.0
+
+
+class Hypothesis(Table):
+    id: Id
+    statement: Text
+    falsifier: Falsifier
+
+
+class StopRule(Table):
+    trials_without_gain: PositiveInt
+
+
+class KillCriterion(Table):
+    worse_than: str
+    after_trials: PositiveInt
+
+
+class Branch(Table):
+    id: Id
+    hypothesis: str
+    task: Text
+    harness: str | None = None
+    role: str = "researcher"
+    search: dict[str, Annotated[list[Param], Field(min_length=1)]] = Field(default_factory=dict)
+    budget_usd: NonNegativeFloat
+    tokens: PositiveInt | None = None
+    minutes: PositiveFloat | None = None
+    trials: PositiveInt
+    stop: StopRule
+    kill: KillCriterion
+
+
+class Proposal(Table):
+    proposal: Terms
+    hypothesis: list[Hypothesis]
+    branch: list[Branch]
+
+    def harness_of(self, branch: Branch) -> str:
+        return branch.harness or self.proposal.harness
+
+    def harnesses(self) -> list[str]:
+        return sorted({self.proposal.harness, *map(self.harness_of, self.branch)})
+
+    def branch_named(self, name: str) -> Branch:
+        for branch in self.branch:
+            if branch.id == name:
+                return branch
+        raise unknown("branch", name, [branch.id for branch in self.branch])
+
+
+def file(root: Path, name: str) -> TomlFile:
+    if not (root / checked_name(name, "proposal") / FILE).exists():
+        names = [path.parent.name for path in root.glob(f"*/{FILE}")]
+        raise unknown("proposal", name, names, f"Make it with `openlab propose new {name}`.")
+    return TomlFile.read(root, f"{name}/{FILE}", "bad-proposal")

@@ -1,0 +1,1 @@
+"""Trials: what is counted, what runs, and how it is scored."""

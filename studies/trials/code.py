@@ -1,0 +1,49 @@
+"""Chooses the files that make up a study's code."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path, PurePosixPath
+
+from openlab.errors import Refusal
+from openlab.ledger.objects import Objects
+from openlab.sandbox import snapshots
+from openlab.sandbox.listing import Listing
+from openlab.studies.data.withheld import Withheld
+
+# Notes and plans are left out, so that writing one up does not turn a rerun into a new trial.
+_NOT_CODE = re.compile(r"(.*/)?(study\.toml|proposal(\.draft)?\.toml|paper/.*|[^/]*\.(md|log))")
+_IMPORT = re.compile(rb"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([^\n#;]+))", re.MULTILINE)
+
+
+def snapshot(objects: Objects, withheld: Withheld, root: Path, study: str) -> str:
+    """The study's folder, with the modules that it imports from the top of the project."""
+    listing = withheld.listing(root)
+    if f"{study}/model.py" not in listing.executable:
+        raise Refusal(
+            "study-code-failed",
+            f"{study}/model.py is missing, ignored by git, or a link",
+            "Nothing ran, and no trial was spent.",
+            "Write it as a plain file, with features(view, params) and model(params).",
+        )
+    chosen = {
+        p for p in listing.executable if p.startswith(f"{study}/") and not _NOT_CODE.fullmatch(p)
+    }
+    unread = set(chosen)
+    while unread:
+        found = _modules(listing, _imports(listing, unread.pop())) - chosen
+        chosen |= found
+        unread |= found
+    return snapshots.take(objects, listing, chosen)
+
+
+def _imports(listing: Listing, path: str) -> set[str]:
+    if not path.endswith(".py"):
+        return set()
+    clauses = (one or other for one, other in _IMPORT.findall(listing.read(path)))
+    return {name.decode() for clause in clauses for name in re.findall(rb"(?:^|,)\s*(\w+)", clause)}
+
+
+def _modules(listing: Listing, names: set[str]) -> set[str]:
+    sources = (path for path in listing.executable if path.endswith(".py"))
+    return {path for path in sources if PurePosixPath(path).parts[0].removesuffix(".py") in names}

@@ -1,0 +1,77 @@
+"""Counting trials. The count and its budget belong to the data, not to one study."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import Entry, Node, digest
+from openlab.ledger.record import Record
+from openlab.studies.plans.plan import Budget, Plan
+from openlab.studies.plans.seal import Sealed
+
+
+def budget(record: Record, pool: str) -> Budget | None:
+    """Fixed by the first seal on this data."""
+    first = record.first("seal", pool=pool)
+    return Plan.model_validate(first.data["plan"]).budget if first else None
+
+
+def used(record: Record, pool: str) -> int:
+    return record.count("trial", pool) - record.count("failure", pool, refunded=True)
+
+
+def key(study: Sealed, snapshot: str, params: Mapping[str, Any]) -> str:
+    """Two runs with one key are one trial."""
+    plan = study.plan.digest("data", "split", "evaluation", "run")
+    return digest("trial", [snapshot, study.dataset.data["research"], plan, params, _packages()])
+
+
+def _packages() -> list[str]:
+    folders = [folder for folder in sys.path if os.path.isdir(folder)]
+    installed = (n for folder in folders for n in os.listdir(folder) if n.endswith(".dist-info"))
+    return [sys.version, *sorted(installed)]
+
+
+def outcome(record: Record, trial: Node) -> Node | None:
+    """The trial's `result` or `failure`, once it has ended."""
+    found = record.last("result", trial.topic, trial=trial.id)
+    return found or record.last("failure", trial.topic, trial=trial.id)
+
+
+def standing(record: Record, pool: str, key: str) -> Node | None:
+    """The trial that answers for this key: running, scored, or bound to fail the same way."""
+    trial = record.last("trial", pool, key=key)
+    ended = outcome(record, trial) if trial else None
+    return None if ended and ended.kind == "failure" and not ended.data["final"] else trial
+
+
+def unfinished(record: Record) -> list[Node]:
+    ended = {node.data["trial"] for node in record.of_kinds("result", "failure")}
+    return [trial for trial in record.nodes("trial") if trial.id not in ended]
+
+
+def guard_trial(record: Record, entry: Entry) -> None:
+    allowed = budget(record, entry.topic)
+    assert allowed and entry.data["number"] == record.count("trial", entry.topic) + 1
+    assert standing(record, entry.topic, entry.data["key"]) is None
+    if used(record, entry.topic) >= allowed.trials:
+        raise Refusal(
+            "trials-exhausted",
+            f"all {allowed.trials} trials on the data of {entry.data['study']} are used",
+            "Nothing ran. Every study on this data shares that count.",
+            f"Work with the results that there are: `openlab study status {entry.data['study']}`.",
+        )
+
+
+def guard_outcome(record: Record, entry: Entry) -> None:
+    if outcome(record, record.get(entry.data["trial"], "trial")):
+        raise Refusal(
+            "not-allowed",
+            f"{entry.data['trial']} already has its outcome",
+            "A trial ends once. Nothing was written.",
+            "Run a new trial.",
+        )

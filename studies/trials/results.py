@@ -1,0 +1,81 @@
+"""What the record says of a study's trials."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import Node
+from openlab.ledger.record import Record
+from openlab.studies.plans.seal import Sealed
+from openlab.studies.statistics.metrics import METRICS
+from openlab.studies.trials import count
+
+
+def value(result: Node, metric: str | None = None) -> float:
+    return float(result.data["metrics"][metric or result.data["metric"]]["value"])
+
+
+def best(outcomes: Iterable[Node], metric: str | None = None) -> Node | None:
+    """The first of the best results."""
+
+    def badness(result: Node) -> float:
+        sign = -1 if METRICS[metric or result.data["metric"]].higher_is_better else 1
+        return sign * value(result, metric)
+
+    return min((node for node in outcomes if node.kind == "result"), key=badness, default=None)
+
+
+def brief(result: Node | None, metric: str | None = None) -> dict[str, Any] | None:
+    if result is None:
+        return None
+    metric = metric or result.data["metric"]
+    return {
+        "result": result.id,
+        "trial": result.data["number"],
+        "params": result.data["params"],
+        "metric": metric,
+        **result.data["metrics"][metric],
+    }
+
+
+def report(outcome: Node, cached: bool) -> dict[str, Any]:
+    """What `study run` answers. A failed trial is raised as its error."""
+    if outcome.kind == "failure":
+        error = Refusal.from_json(outcome.data["error"])
+        if cached:
+            error.meaning = "This same run failed before. It was not run or counted again."
+        raise error
+    shown = ("study", "params", "metric", "metrics", "baselines", "audit", "sandboxed", "seconds")
+    fields = {name: outcome.data[name] for name in shown}
+    return {"result": outcome.id, "trial": outcome.data["number"], "cached": cached, **fields}
+
+
+def history(record: Record, study: Sealed) -> list[dict[str, Any]]:
+    ended = {
+        node.data["trial"]: node
+        for kind in ("result", "failure")
+        for node in record.nodes(kind, study.pool, study=study.name)
+    }
+    rows = []
+    for trial in record.nodes("trial", study.pool, study=study.name):
+        row = {key: trial.data[key] for key in ("params", "agent", "branch")}
+        row |= {"trial": trial.data["number"], "state": "running"}
+        if outcome := ended.get(trial.id):
+            if outcome.kind == "result":
+                row |= {"state": "scored", **(brief(outcome) or {})}
+            else:
+                row |= {"state": "failed", "error": outcome.data["error"]["message"]}
+        rows.append(row)
+    return rows
+
+
+def allowance(record: Record, pool: str) -> dict[str, dict[str, int]] | None:
+    """The trials and looks that this data has used, against its budget."""
+    if (budget := count.budget(record, pool)) is None:
+        return None
+    return {
+        "trials": {"used": count.used(record, pool), "budget": budget.trials},
+        "looks": {"used": record.count("look", pool), "budget": budget.holdout_looks},
+    }
