@@ -1,0 +1,74 @@
+"""The conversation with one process, without I/O: bytes in, events and bytes out."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+from openlab.agents.events import Event, Notice
+
+LINE_BYTES_MAX = 16 << 20
+
+
+class Dialogue(ABC):
+    """Both sides write one JSON object a line."""
+
+    def __init__(self) -> None:
+        self._line = bytearray()
+        self._outgoing = bytearray()
+
+    def feed(self, chunk: bytes) -> list[Event]:
+        """Take more of the process's output. No input can make this raise."""
+        events: list[Event] = []
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            line, self._line = self._line + end, bytearray()
+            if line.strip():
+                events += self._parse(line)
+        # One byte past the limit bounds the memory, and still marks the line as too long.
+        self._line += rest[: LINE_BYTES_MAX + 1 - len(self._line)]
+        return events
+
+    def _parse(self, line: bytearray) -> list[Event]:
+        if len(line) > LINE_BYTES_MAX:
+            return [Notice("skipped a line that was too long")]
+        try:
+            return list(self._read(json.loads(line)))
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            return [Notice(f"skipped a line that made no sense: {bytes(line[:200])!r}")]
+
+    def take_outgoing(self) -> bytes:
+        """What is to be written to the process."""
+        data, self._outgoing = bytes(self._outgoing), bytearray()
+        return data
+
+    def _send(self, message: object) -> None:
+        self._outgoing += json.dumps(message).encode() + b"\n"
+
+    @abstractmethod
+    def _read(self, message: dict[str, Any]) -> Iterable[Event]: ...
+
+    @abstractmethod
+    def prompt(self, message: str, text: str) -> None:
+        """Give the main thread `text`, now or at its next tool call. `Delivered` follows."""
+
+    @abstractmethod
+    def admit(self, gate: str, note: str | None = None) -> None:
+        """Let a request through, with a note for the model."""
+
+    def decline(self, gate: str, reason: str) -> None:
+        """Refuse an optional gate."""
+        raise AssertionError("this harness has no optional gates")
+
+    def poll(self) -> None:  # noqa: B027
+        """Ask for `Metered`, where the process does not report it unasked."""
+
+    @property
+    def is_polling(self) -> bool:
+        """Whether an answer to `poll` is still to come."""
+        return False
+
+    def interrupt(self) -> None:  # noqa: B027
+        """Ask the process to drop what it is doing."""

@@ -1,0 +1,125 @@
+"""What an agent's process says, in the same terms for every harness.
+
+A thread is one conversation in the process: `MAIN`, or a built-in sub-agent's id.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from openlab.budgets.prices import Tokens
+
+MAIN = "main"
+
+
+@dataclass(frozen=True)
+class Session:
+    """The id under which the CLI can resume this conversation."""
+
+    id: str
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The thread wants to make a model request, and waits for `Dialogue.admit`."""
+
+    id: str
+    thread: str
+    optional: bool = False  # It can be declined, and the agent still goes on.
+
+
+@dataclass(frozen=True)
+class Metered:
+    """All that this process has been billed for, by model."""
+
+    totals: Mapping[str, Tokens]
+
+
+@dataclass(frozen=True)
+class Settled:
+    """The thread has no request in flight. Its last one, if any, is in the latest `Metered`."""
+
+    thread: str
+    model: str = ""
+    tokens: Tokens | None = None
+
+
+@dataclass(frozen=True)
+class Rested:
+    """The turn has ended, and nothing will happen until the next prompt."""
+
+    text: str
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Delivered:
+    """A prompt has been given to the model."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class Said:
+    thread: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Called:
+    thread: str
+    tool: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Returned:
+    thread: str
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class SubagentStarted:
+    thread: str
+    parent: str
+    text: str
+
+
+@dataclass(frozen=True)
+class SubagentEnded:
+    thread: str
+    ok: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something for the log: a retry, a line that made no sense."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Broken:
+    """The process can no longer be gated or metered, so it must not go on."""
+
+    text: str
+
+
+Event = (
+    Session
+    | Gate
+    | Metered
+    | Settled
+    | Rested
+    | Delivered
+    | Said
+    | Called
+    | Returned
+    | SubagentStarted
+    | SubagentEnded
+    | Notice
+    | Broken
+)

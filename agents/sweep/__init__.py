@@ -1,0 +1,1 @@
+"""An agent with no model, which walks the values that a branch declares."""
