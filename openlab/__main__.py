@@ -1,0 +1,3 @@
+from openlab.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `openlab` command: parse, call an operation, render."""

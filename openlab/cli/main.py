@@ -1,0 +1,95 @@
+"""The `openlab` command. The one place where an error becomes text and an exit status."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+
+from openlab import wire
+from openlab.cli import parsing
+from openlab.errors import Refusal, as_refusal
+from openlab.operations.client import Client, person_required
+from openlab.operations.schema import Operation, as_keywords, load
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def main() -> None:
+    words = sys.argv[1:]
+    as_json = "--json" in words[: words.index("--") if "--" in words else None]
+    try:
+        status = _report(words, as_json)
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or the flush at exit would complain.
+        status = 0
+    sys.exit(status)
+
+
+def _report(words: list[str], as_json: bool) -> int:
+    try:
+        operation, arguments, root = parsing.parse(words)
+        data = _run(operation, arguments, root, as_json)
+        if as_json:
+            print(json.dumps({"ok": True, "data": data}), flush=True)
+        else:
+            from openlab.cli import render
+
+            render.show(operation, data)
+        return 0
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        refusal = as_refusal(error, "printed above")
+        if refusal.code == "bug" and refusal is not error:
+            import traceback
+
+            traceback.print_exc()
+        if as_json:
+            print(json.dumps({"ok": False, "error": refusal.to_json()}), flush=True)
+        else:
+            from openlab.cli import render
+
+            render.show_error(refusal)
+        return refusal.exit_status
+
+
+def _run(operation: Operation, arguments: dict[str, Any], root: str | None, as_json: bool) -> Any:
+    arguments = operation.checked(arguments)
+    is_agent = bool(os.environ.get(wire.AGENT_SOCKET))
+    if is_agent and operation.person:
+        raise person_required(operation.name, "this is a spawned agent")
+    client = Client(None if is_agent else _workspace(operation, root), _sign, as_json)
+    if operation.runs == "client":
+        return load(operation.handler)(client, **as_keywords(arguments))
+    data = client.call(operation.name, **arguments)
+    return load(operation.then)(client, data, **as_keywords(arguments)) if operation.then else data
+
+
+def _sign(client: Client, statement: dict[str, Any], pinned: str | None) -> dict[str, Any]:
+    from openlab.cli import person
+
+    return person.sign(client, statement, pinned)
+
+
+def _workspace(operation: Operation, given: str | None) -> str | None:
+    start = given or os.getcwd()
+    root = wire.find_root(start)
+    if root or operation.workspace == "optional":
+        return root
+    if operation.workspace == "made":
+        from pathlib import Path
+
+        from openlab.workspace import Workspace
+
+        return str(Workspace.create(Path(start)).root)
+    raise Refusal(
+        "no-workspace",
+        f"there is no {wire.SETTINGS_FILE} in {start} or above it",
+        "This is not an Openlab workspace, so nothing was done.",
+        "Go to one, or pass --root DIR. `openlab study new` and `openlab propose new` make one.",
+    )

@@ -1,0 +1,93 @@
+"""The person's side of signing. The passphrase and the key never leave this process."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from openlab.cli import terminal
+from openlab.errors import Refusal, usage
+from openlab.ledger import keys
+from openlab.ledger.keys import Key, Signer
+from openlab.operations.client import Client
+
+Json = dict[str, Any]
+
+
+def init(client: Client, handle: str, replace: bool) -> Json:
+    home = keys.folder(os.environ)
+    if not re.fullmatch(r"\w[\w .@+-]{0,63}", handle):
+        raise usage(f"{handle!r} cannot be a handle", "Use up to 64 letters, digits and .@+-")
+    terminal.require("making a key")
+    if (known := keys.stored(home)) and not replace:
+        raise Refusal(
+            "already-exists",
+            f"you already have a key, as {known[-1].handle}",
+            "It was left as it is.",
+            "Use it with `openlab person pin`, or add --replace to make a new one.",
+        )
+    chosen = terminal.passphrase("Choose a passphrase")
+    if not chosen or terminal.passphrase("Repeat the passphrase") != chosen:
+        raise Refusal(
+            "wrong-passphrase",
+            "the two did not match" if chosen else "a key needs a passphrase",
+            "No key was made. The passphrase is what keeps a program from signing as you.",
+            "Run the command again.",
+        )
+    return _about(keys.create(home, handle, chosen).key)
+
+
+def pin(client: Client, lost: bool) -> Json:
+    terminal.require("pinning a key")
+    home = keys.folder(os.environ)
+    key, trust = keys.find(home), client.call("key trust")
+    pinned, endorsement = trust["pin"], None
+    if pinned and pinned["public"] == key.public:
+        return {"key": trust["key"], "trust_breaks": trust["trust_breaks"]}
+    if pinned and not lost:
+        old = keys.find(home, pinned["public"])
+        terminal.show([f"The pinned key {old.fingerprint} must hand over to {key.fingerprint}."])
+        endorsement = _unlock(old, "old key").endorse(
+            trust["workspace"], pinned["node"], key.public
+        )
+
+    def sign_pin(_: Client, statement: Json, __: str | None) -> Json:
+        terminal.show(statement["shown"])
+        return _unlock(key).sign(statement)
+
+    return Client(client.root, sign_pin).call("key pin", **_pin_of(key), endorsement=endorsement)
+
+
+def show(client: Client) -> Json:
+    known = keys.stored(keys.folder(os.environ))
+    mine = _about(known[-1]) if known else {"handle": None, "fingerprint": None}
+    trust = client.call("key trust") if client.root else {"key": None, "trust_breaks": []}
+    is_pinned = bool(
+        known and trust["key"] and trust["key"]["fingerprint"] == known[-1].fingerprint
+    )
+    return {**mine, "pinned": is_pinned, "key": trust["key"], "trust_breaks": trust["trust_breaks"]}
+
+
+def sign(client: Client, statement: Json, pinned: str | None) -> Json:
+    """Show what will be signed, and sign just that. A first act also pins the key."""
+    terminal.require(f"this {statement['kind']}")
+    key = keys.find(keys.folder(os.environ), pinned)
+    first = [] if pinned else [f"Signing also pins your key, {key.fingerprint}, in this workspace."]
+    terminal.show([*statement["shown"], *first])
+    signer = _unlock(key)
+    if not pinned:
+        Client(client.root, lambda _, pin, __: signer.sign(pin)).call("key pin", **_pin_of(key))
+    return signer.sign(statement)
+
+
+def _unlock(key: Key, which: str = "key") -> Signer:
+    return key.unlock(terminal.passphrase(f"Enter the passphrase of {key.handle}'s {which}"))
+
+
+def _pin_of(key: Key) -> Json:
+    return {"handle": key.handle, "public": key.public, "demo": key.demo}
+
+
+def _about(key: Key) -> Json:
+    return {"handle": key.handle, "fingerprint": key.fingerprint, "path": str(key.path)}

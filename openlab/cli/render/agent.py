@@ -1,0 +1,122 @@
+from __future__ import annotations
+
+import time
+
+from openlab.cli.render import text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    Json = dict[str, Any]
+
+STYLES = {
+    "running": "green",
+    "starting": "cyan",
+    "waiting": "yellow",
+    "paused": "yellow",
+    "idle": "dim",
+    "done": "blue",
+    "exhausted": "magenta",
+    "stopped": "magenta",
+    "failed": "red",
+}
+
+
+def _name(row: Json) -> str:
+    return str(row["branch"] if row["branch"] and row["role"] != "subagent" else row["role"])
+
+
+def _spend(row: Json) -> str:
+    cap = "" if row["budget_usd"] is None else f"/{text.money(row['budget_usd'])}"
+    return f"{'~' if row['list_price'] else ''}{text.money(row['spent_usd'])}{cap}"
+
+
+def _best(row: Json) -> str:
+    return f"{row['best']['metric']} {text.number(row['best']['value'])}" if row["best"] else ""
+
+
+def _note(row: Json) -> str:
+    doing = row["last_action"] if row["state"] == "running" else row["reason"]
+    return text.clipped(" ".join([*row["flags"], doing]), 100)
+
+
+def tree(rows: Sequence[Json]) -> list[str]:
+    """`rows` are in the order of `agent list`: each agent, then those below it."""
+    last_child = {row["parent"]: row["id"] for row in rows}
+    stems: dict[str, str] = {}
+    cells: list[Sequence[object]] = [
+        ("AGENT", "ID", "HARNESS", "STATE", "SPENT", "TRIALS", "BEST", "")
+    ]
+    for row in rows:
+        twig = stem = ""
+        if row["parent"] in stems:
+            is_last = last_child[row["parent"]] == row["id"]
+            twig = stems[row["parent"]] + ("└ " if is_last else "├ ")
+            stem = stems[row["parent"]] + ("  " if is_last else "│ ")
+        stems[row["id"]] = stem
+        trials = (
+            f"{row['trials']}/{row['budget_trials']}"
+            if row["budget_trials"]
+            else row["trials"] or ""
+        )
+        who = (twig + _name(row), row["id"][6:12], row["harness"], row["state"])
+        cells.append((*who, _spend(row), trials, _best(row), _note(row)))
+    lines = text.table(cells)
+    if any(row["list_price"] for row in rows):
+        lines.append("~ A list-price estimate: a subscription is not billed by the token.")
+    if not all(row["sandboxed"] for row in rows):
+        lines.append("Not every one of these agents was sandboxed.")
+    return lines
+
+
+def change(row: Json) -> str:
+    parts = [
+        row["state"],
+        row["trials"] and text.count(row["trials"], "trial"),
+        _best(row),
+        row["reason"],
+    ]
+    return text.harmless(f"{_name(row)} ({row['id']}): {', '.join(filter(None, parts))}")
+
+
+def list_(data: Json) -> list[str]:
+    if not data["agents"]:
+        return [
+            "No agents yet. `openlab propose execute NAME` or `openlab agent spawn` starts some."
+        ]
+    lines = tree(data["agents"])
+    if not data["supervised"] and not all(row["ended_at"] for row in data["agents"]):
+        lines.append("No supervisor is running, so no agent is. Run `openlab supervisor start`.")
+    return lines
+
+
+def spawn(row: Json) -> list[str]:
+    return [f"Spawned {row['id']}.", f"Next: openlab agent wait {row['id']}"]
+
+
+def whoami(row: Json) -> list[str]:
+    return tree([row]) if row["id"] else ["You are not a spawned agent."]
+
+
+def wait(row: Json) -> list[str]:
+    summary = ["Its own summary:", *text.quoted(row["summary"])] if row["summary"] else []
+    return [f"{change(row)}. It spent {_spend(row)}.", *summary]
+
+
+stop = wait
+
+
+def tell(data: Json) -> list[str]:
+    return [f"Queued for {data['id']}."]
+
+
+def logs(data: Json) -> list[str]:
+    lines = []
+    for entry in data["entries"]:
+        when = time.strftime("%H:%M:%S", time.localtime(entry["at"]))
+        thread = "" if entry["thread"] == "main" else f"({entry['thread'][:6]}) "
+        first, *rest = entry["text"].strip().split("\n")
+        lines += [f"{when} {entry['kind']:<8} {thread}{first}", *(f"{'':>15} | {r}" for r in rest)]
+    return lines or ["Nothing yet."]

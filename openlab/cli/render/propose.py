@@ -1,0 +1,102 @@
+from __future__ import annotations
+
+from openlab.cli.render import text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+
+
+def new(data: Json) -> list[str]:
+    name = data["proposal"]
+    return [
+        f"Wrote {', '.join(data['files'])}.",
+        f"Next: edit the proposal, or run `openlab propose draft {name}`. Then lint it.",
+    ]
+
+
+def draft(data: Json) -> list[str]:
+    planner = data["planner"]
+    return [
+        f"The planner wrote {data['file']}, for {text.money(planner['spent_usd'])}. It says:",
+        *text.quoted(planner["summary"] or "(nothing)"),
+        *(f"Still wrong, on line {p['line']}: {p['message']}" for p in data["problems"]),
+        f"Next: read it, then openlab propose approve {data['proposal']} --reason TEXT",
+    ]
+
+
+def lint(data: Json) -> list[str]:
+    return [
+        f"No problems: {text.count(data['hypotheses'], 'hypothesis', 'hypotheses')}, "
+        f"{text.count(data['branches'], 'branch', 'branches')}, "
+        f"{text.count(data['trials'], 'trial')}, {text.money(data['budget_usd'])}.",
+        f"Next: openlab propose approve {data['proposal']} --reason TEXT",
+    ]
+
+
+def approve(data: Json) -> list[str]:
+    return [
+        f"Signed as {data['approval']}. The proposal and the plan are sealed.",
+        *text.trust_warnings(data),
+        f"Next: openlab propose execute {data['proposal']}",
+    ]
+
+
+def _headline(data: Json) -> str:
+    spend = f"{text.money(data['spent_usd'])} of {text.money(data['budget_usd'])} spent"
+    state = f"{data['state']} ({data['reason']})" if data["reason"] else data["state"]
+    return f"{data['proposal']}: {state}, {spend}{' at list prices' if data['list_price'] else ''}"
+
+
+def _next(data: Json) -> list[str]:
+    what = {"approved": "Next", "running": "The run goes on. To follow it"}.get(data["state"])
+    return [f"{what}: openlab propose execute {data['proposal']}"] if what else []
+
+
+def execute(data: Json) -> list[str]:
+    verdicts = [
+        [h["id"], h["verdict"], text.clipped(h["statement"], 70)] for h in data["hypotheses"]
+    ]
+    details = [f"Next: openlab propose status {data['proposal']}"]
+    is_over = data["state"] != "running"
+    return [
+        _headline(data),
+        *text.table(verdicts if is_over else [], "  "),
+        *(_next(data) or details),
+    ]
+
+
+def status(data: Json) -> list[str]:
+    cells = [["BRANCH", "STATE", "SPENT", "TRIALS", "BEST", ""]]
+    for branch in data["branches"]:
+        best = branch["best"]
+        score = f"{best['metric']} {text.number(best['value'])}" if best else ""
+        trials = f"{branch['trials']}/{branch['budget_trials']}"
+        spent = text.money(branch["spent_usd"])
+        cells.append([branch["id"], branch["state"], spent, trials, score, branch["reason"]])
+    lines = [_headline(data), text.clipped(data["question"], 200), "", *text.table(cells)]
+    for hypothesis in data["hypotheses"]:
+        lines += ["", *_hypothesis(hypothesis)]
+    if any(hypothesis["best"] for hypothesis in data["hypotheses"]):
+        lines += ["", "These verdicts are exploratory: nothing has been scored on the holdout."]
+    if data["summary"]:
+        lines += ["The lead's own summary:", *text.quoted(data["summary"])]
+    lines += [] if data["sandboxed"] else ["This run was approved without a sandbox."]
+    return [*lines, *text.trust_warnings(data), *_next(data)]
+
+
+def _hypothesis(row: Json) -> list[str]:
+    best, test = row["best"], row["falsifier"]
+    head = f"{row['id']}: {row['verdict'].upper()}. {row['statement']}"
+    if best is None:
+        return [head, "  no trial has a score"]
+    margin = f", by more than {test['better_by']:g}" if test["better_by"] else ""
+    return [
+        head,
+        f"  {test['metric']} {text.interval(best)} against {test['against']} "
+        f"{text.interval(row['baseline'])}{margin}",
+        f"  p = {row['p']:.2g}, corrected for {text.count(row['selected_from'], 'trial')}; "
+        f"{best['result']}, {text.params(best['params'])}",
+    ]

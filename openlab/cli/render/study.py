@@ -1,0 +1,77 @@
+from __future__ import annotations
+
+from openlab.cli.render import text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+
+
+def _rows(data: Json) -> str:
+    scored = data["research_rows"] - data["exploration_rows"]
+    return (
+        f"{data['rows']:,} rows: {data['exploration_rows']:,} to explore, {scored:,} to score "
+        f"trials on, {data['holdout_rows']:,} held out"
+    )
+
+
+def new(data: Json) -> list[str]:
+    return [f"Wrote {', '.join(data['files'])}.", f"Next: openlab study run {data['study']}"]
+
+
+def materialise(data: Json) -> list[str]:
+    return [f"{data['dataset']} has {_rows(data)}."]
+
+
+def data(answer: Json) -> list[str]:
+    return [answer["path"]]
+
+
+def run(data: Json) -> list[str]:
+    how = "cached, so not counted again" if data["cached"] else f"{data['seconds']:.1f} s"
+    names = sorted(data["metrics"], key=lambda name: name != data["metric"])
+    scores = {"this run": data["metrics"], **data["baselines"]}
+    cells = [[who, *(text.interval(each[name]) for name in names)] for who, each in scores.items()]
+    return [
+        f"Trial {data['trial']} of {data['study']}: {data['result']} ({how})",
+        *([f"  {text.params(data['params'])}"] if data["params"] else []),
+        *text.table([["", *(f"{name} [95% interval]" for name in names)], *cells], "  "),
+        *([] if data["sandboxed"] else ["It ran without a sandbox."]),
+        *([f"The branch has ended: {data['branch_ended']}."] if data["branch_ended"] else []),
+    ]
+
+
+def status(data: Json) -> list[str]:
+    trials, looks, metric = data["trials"], data["looks"], data["metric"]
+    lines = [
+        f"{data['study']} ({data['template']}): {'sealed' if data['sealed'] else 'not sealed yet'}",
+        *([f"  {_rows(data['dataset'])}"] if data["dataset"] else []),
+        f"  {trials['used']} of {trials['budget']} trials and {looks['used']} of {looks['budget']} "
+        "looks used on this data",
+    ]
+    cells = [["TRIAL", "RESULT", f"{metric} [95% interval]", "BRANCH", "PARAMETERS"]]
+    for row in data["history"]:
+        score = text.interval(row) if "value" in row else text.clipped(row.get("error", ""), 50)
+        is_best = data["best"] and data["best"]["trial"] == row["trial"]
+        what = (row.get("result", row["state"]), score + (" best" if is_best else ""))
+        cells.append([row["trial"], *what, row["branch"] or "", text.params(row["params"])])
+    cells += [["", name, text.interval(b[metric]), "", ""] for name, b in data["baselines"].items()]
+    history = (
+        ["", *text.table(cells)]
+        if data["history"]
+        else [f"Next: openlab study run {data['study']}"]
+    )
+    return [*lines, *history, *text.trust_warnings(data)]
+
+
+def verify(data: Json) -> list[str]:
+    key = data["key"]
+    return [
+        f"The record verifies: {text.count(data['nodes'], 'node')}, "
+        f"{text.count(data['signatures'], 'signature')}.",
+        f"  head {data['head']}",
+        *([f"  key  {key['fingerprint']} ({key['handle']})"] if key else []),
+        *text.trust_warnings(data),
+    ]

@@ -1,0 +1,15 @@
+from __future__ import annotations
+
+from typing import Any
+
+from openlab.cli.render import text
+
+
+def status(data: dict[str, Any]) -> list[str]:
+    if not data["running"]:
+        return ["The supervisor is not running."]
+    busy = f"{text.count(data['agents'], 'agent')} and {text.count(data['trials'], 'trial')}"
+    return [f"The supervisor is running as process {data['pid']}, with {busy}."]
+
+
+start = stop = status

@@ -1,0 +1,69 @@
+"""Pieces that many answers share."""
+
+from __future__ import annotations
+
+import json
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping, Sequence
+    from typing import Any
+
+
+def harmless(text: str) -> str:
+    """One line that only prints: no escape sequence, line break or change of direction."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
+
+
+def table(rows: Iterable[Sequence[object]], indent: str = "") -> list[str]:
+    cells = [[harmless(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def clipped(text: str, length: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def quoted(text: str) -> list[str]:
+    """Someone else's words, set apart from Openlab's."""
+    return [f"  | {line}" for line in text.strip().split("\n")]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}"
+
+
+def interval(score: Mapping[str, float]) -> str:
+    return f"{number(score['value'])} [{number(score['low'])}, {number(score['high'])}]"
+
+
+def money(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
+
+
+def params(values: Mapping[str, Any]) -> str:
+    return " ".join(
+        f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items()
+    )
+
+
+def count(n: int, noun: str, plural: str = "") -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def trust_warnings(data: Mapping[str, Any]) -> list[str]:
+    lines = []
+    if data["key"] and data["key"]["demo"]:
+        lines.append("Signed with a demo key: this record shows how Openlab works, and no more.")
+    for broken in data["trust_breaks"]:
+        day = time.strftime("%Y-%m-%d %H:%M", time.localtime(broken["at"]))
+        lines.append(
+            f"BREAK IN TRUST: on {day}, {broken['node']} pinned {broken['handle']}'s key "
+            f"{broken['fingerprint']} without the key before it."
+        )
+    return lines

@@ -1,0 +1,59 @@
+"""The supervisor's process: hands the guards to the ledger, and the doors to the supervisor.
+
+    python -m openlab.daemon [--detach] ROOT
+
+With `--detach` it returns once the socket listens, or prints the error that kept it from starting.
+"""
+
+from __future__ import annotations
+
+import importlib
+import json
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from openlab.errors import as_refusal
+from openlab.operations import dispatch
+from openlab.studies.guards import GUARDS
+from openlab.supervisor import lifetime
+from openlab.supervisor.service import Doors
+from openlab.workspace import Workspace
+
+
+async def _serve_mcp(*arguments: Any) -> None:
+    # The MCP library takes a second and 40 MB to import, and a tree of sweeps never needs it.
+    server = await trio.to_thread.run_sync(importlib.import_module, "openlab.mcp.server")
+    await server.serve(*arguments)
+
+
+def main(root: Path, detach: bool) -> None:
+    if detach and os.fork():
+        os._exit(0)
+    workspace = Workspace(root)
+
+    def ready() -> None:
+        if detach:  # The starter is waiting for these to close.
+            log = os.open(
+                workspace.state / "supervisor.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600
+            )
+            os.dup2(log, 1)
+            os.dup2(log, 2)
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    try:
+        if lifetime.take_lock(workspace):
+            trio.run(lifetime.serve, workspace, GUARDS, Doors(dispatch.answer, _serve_mcp), ready)
+    except Exception as error:
+        logging.exception("the supervisor failed")
+        where = f"printed by `python -m openlab.daemon {root}`"
+        print(json.dumps(as_refusal(error, where).to_json()), flush=True)
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[-1]).resolve(), "--detach" in sys.argv[1:-1])

@@ -1,0 +1,1 @@
+"""The one table of operations, their handlers, and the views that span rooms."""

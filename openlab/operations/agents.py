@@ -1,0 +1,128 @@
+"""Operations on agents."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import trio
+
+from openlab.budgets.accounts import Cap, microusd
+from openlab.errors import Refusal, usage
+from openlab.operations.call import Call, Served
+from openlab.supervisor import spawning, transcript
+from openlab.supervisor.spawning import Order
+from openlab.supervisor.tree import Agent
+
+Json = dict[str, Any]
+
+
+async def spawn(call: Served, branch: str | None, **flags: Any) -> Json:
+    if branch:
+        if extra := [name for name, value in flags.items() if value is not None]:
+            fix = "Give only the branch: the approved proposal says the rest."
+            raise usage(f"a branch's agent takes no {extra[0]}", fix)
+        order = spawning.branch_order(call.supervisor, call.agent, branch)
+    else:
+        order = _order(call.agent, **flags)
+    return (
+        await spawning.spawn(call.supervisor, call.charter(), call.agent, order, call.actor)
+    ).row()
+
+
+def _order(
+    parent: Agent | None,
+    role: str | None,
+    harness: str | None,
+    task: str | None,
+    budget_usd: float | None,
+    tokens: int | None,
+    trials: int | None,
+    minutes: float | None,
+) -> Order:
+    above = parent.data if parent else {}
+    harness = harness or above.get("harness")
+    if role is None or harness is None or task is None or budget_usd is None:
+        needed = {"--role": role, "--harness": harness, "--task": task, "--budget-usd": budget_usd}
+        missing = ", ".join(flag for flag, value in needed.items() if value is None)
+        raise usage(f"agent spawn needs {missing}", "Give those, or from a lead just --branch.")
+    if minutes == 0:
+        raise usage("--minutes cannot be 0", "Give it some time, or leave the flag out.")
+    cap = Cap(microusd(budget_usd), tokens, trials)
+    return Order(role, harness, task, cap, minutes, above.get("approval"), above.get("branch"))
+
+
+def list_(call: Call) -> Json:
+    return {"agents": [agent.row() for agent in call.tree.in_order()], "supervised": call.is_served}
+
+
+def whoami(call: Call) -> Json:
+    return call.agent.row() if call.agent else {"id": None}
+
+
+def below_caller(call: Call, name: str, verb: str) -> Agent:
+    """The person reaches every agent, and an agent only those below it."""
+    agent = call.tree.find(name)
+    if call.agent and (agent is call.agent or call.agent not in agent.upwards()):
+        raise Refusal(
+            "not-allowed",
+            f"{agent.id} is not below you, so you cannot {verb} it",
+            "Nothing was done.",
+            "Name an agent that you spawned. For anything else, say so in your last message.",
+        )
+    return agent
+
+
+def with_process(agent: Agent, verb: str) -> Agent:
+    if agent.is_built_in:
+        host = next(each for each in agent.upwards() if not each.is_built_in)
+        raise Refusal(
+            "not-allowed",
+            f"{agent.id} is a sub-agent inside the process of {host.id}",
+            "Nothing was done.",
+            f"{verb.capitalize()} {host.id} instead.",
+        )
+    return agent
+
+
+async def wait(call: Served, id_: str, timeout: float | None) -> Json:
+    agent = below_caller(call, id_, "wait for")
+    with trio.move_on_after(math.inf if timeout is None else timeout):
+        await call.supervisor.until(lambda: not agent.is_live)
+    if agent.is_live:
+        raise Refusal(
+            "timed-out",
+            f"{agent.id} is still {agent.state} after {timeout:g} seconds",
+            "It goes on working.",
+            "Wait again, or stop it.",
+        )
+    return agent.row()
+
+
+def logs(call: Call, id_: str, last: int) -> Json:
+    agent = call.tree.find(id_)
+    if agent is not call.agent:
+        below_caller(call, id_, "read the log of")
+    return {"id": agent.id, "entries": transcript.read(call.workspace, agent, last)}
+
+
+async def tell(call: Served, id_: str, text: str) -> Json:
+    agent = below_caller(call, id_, "tell")
+    if agent.parent is not call.agent:
+        via = next(each for each in agent.upwards() if each.parent is call.agent)
+        raise Refusal(
+            "not-allowed" if call.agent else "not-a-lead",
+            f"{agent.id} works for {agent.parent and agent.parent.id}, not for you",
+            "An agent takes prompts only from the one above it. Nothing was sent.",
+            f"Tell {via.id}, which can pass it on.",
+        )
+    message = call.supervisor.tell(with_process(agent, "tell"), "tell", text, call.actor)
+    return {"id": agent.id, "message": message.id, "state": "queued"}
+
+
+async def stop(call: Served, id_: str, reason: str) -> Json:
+    agent = with_process(below_caller(call, id_, "stop"), "stop")
+    if runner := call.supervisor.runners.get(agent.id):
+        runner.end("stopped", f"stopped by {call.agent_id or 'the person'}: {reason}")
+    await call.supervisor.until(lambda: not agent.is_live)
+    return agent.row()

@@ -1,0 +1,123 @@
+"""What a handler is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from openlab.errors import usage
+from openlab.ledger import acts
+from openlab.ledger.nodes import USER, Entry
+from openlab.ledger.objects import Objects
+from openlab.ledger.record import Record
+from openlab.operations.schema import Operation, as_keywords
+from openlab.operations.table import agent_tools
+from openlab.supervisor.tree import Agent, Tree
+from openlab.workspace import Workspace, checked_name
+
+if TYPE_CHECKING:
+    from openlab.supervisor.charter import Charter
+    from openlab.supervisor.core import Supervisor
+    from openlab.supervisor.trials import Asker
+
+
+class Unsigned(Exception):
+    """Asks the client to have `statement` signed, and to send the same request again."""
+
+    def __init__(self, statement: Mapping[str, Any], pinned: str | None) -> None:
+        self.statement, self.pinned = statement, pinned
+
+
+@dataclass
+class Call:
+    """Enough to read."""
+
+    workspace: Workspace
+    record: Record
+    agent_id: str | None  # From the socket. None is the person, or a program of theirs.
+    request: Mapping[str, Any]
+    is_served: bool = True  # Whether a supervisor is running.
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree(self.record)
+
+    @property
+    def agent(self) -> Agent | None:
+        return self.tree.agents[self.agent_id] if self.agent_id else None
+
+    @property
+    def objects(self) -> Objects:
+        return Objects(self.workspace.objects)
+
+    @property
+    def root(self) -> Path:
+        """The top of the caller's files."""
+        return self.workspace.agent_copy(self.agent_id) if self.agent_id else self.workspace.root
+
+    def keywords(self, operation: Operation) -> dict[str, Any]:
+        """The handler's arguments. Paths are made absolute, and an agent's stay in its copy."""
+        values = operation.checked(self.request.get("arguments", {}))
+        for name in (a.name for a in operation.arguments if a.kind == "path" and values[a.name]):
+            folder = Path(self.request.get("cwd") or self.root)
+            values[name] = path = (folder / Path(values[name]).expanduser()).resolve()
+            if self.agent_id and not path.is_relative_to(self.root):
+                raise usage(f"{name} is outside your copy of the files", "Give a path inside it.")
+        if any(a.name == "name" and not a.flag and values["name"] for a in operation.arguments):
+            values["name"] = checked_name(values["name"], "study or proposal")
+        return as_keywords(values)
+
+
+@dataclass(kw_only=True)
+class Served(Call):
+    """A call in the supervisor, which may write."""
+
+    supervisor: Supervisor
+
+    @cached_property
+    def tree(self) -> Tree:
+        return self.supervisor.tree
+
+    @property
+    def actor(self) -> str:
+        return self.agent_id or USER
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """The person's variables. An agent's own count for nothing."""
+        if self.agent_id:
+            return self.charter().env
+        env: Mapping[str, str] = self.request.get("env", {})
+        return env
+
+    def charter(self) -> Charter:
+        """An agent's is its tree's. The person's is what the workspace says now."""
+        from openlab.supervisor.charter import Charter
+
+        if self.agent_id:
+            return self.supervisor.runners[self.agent_id].charter
+        return Charter.current(self.workspace, agent_tools(), self.env)
+
+    def asker(self) -> Asker:
+        from openlab.sandbox.compute.local import Local
+        from openlab.supervisor.charter import find_sandbox
+        from openlab.supervisor.trials import Asker
+
+        compute = Local(self.objects, find_sandbox(self.env))
+        return Asker(self.agent, self.actor, self.request.get("session"), self.root, compute)
+
+    def entry(self, kind: str, topic: str, data: Mapping[str, Any]) -> Entry:
+        """An entry by the caller."""
+        return Entry(kind, topic, data, self.actor, self.request.get("session"))
+
+    def signed(self, kind: str, topic: str, data: Mapping[str, Any], shown: Sequence[str]) -> Entry:
+        """A person act. The handler runs twice, first without the signature: ask before writing."""
+        entry, pin = Entry(kind, topic, data), self.record.last("key")
+        if (act := self.request.get("act")) is None:
+            statement = acts.statement(self.record, entry, shown)
+            raise Unsigned(statement, pin.data["public"] if pin else None)
+        signer = entry if kind == "key" or pin is None else pin
+        return replace(entry, actor=f"person:{signer.data.get('handle')}", act=act)

@@ -1,0 +1,96 @@
+"""Calls operations from outside the supervisor. Every command imports this file: keep it light."""
+
+from __future__ import annotations
+
+import os
+
+import openlab
+from openlab import wire
+from openlab.errors import Refusal
+from openlab.operations.table import OPERATIONS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from openlab.operations.schema import Operation
+
+    Json = dict[str, Any]
+    # Is given the statement and the pinned public key, if there is one. Returns the `act`.
+    Sign = Callable[["Client", Json, str | None], Json]
+
+_SESSIONS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+_FOR_AGENTS = (
+    *("HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "TZ"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
+)
+
+
+def person_required(what: str, why: str) -> Refusal:
+    return Refusal(
+        "person-required",
+        f"{what} is for the person alone, and {why}",
+        "Nothing was done. No flag, variable or pipe can stand in for the passphrase.",
+        "The person runs this command at their own terminal.",
+    )
+
+
+class Client:
+    def __init__(self, root: str | None, sign: Sign | None = None, as_json: bool = False) -> None:
+        """`root` is None for a spawned agent, and for what needs no workspace."""
+        self.root, self.sign = root, sign
+        self.as_json = as_json  # Then standard output is kept for the one object.
+        self.agent_socket = os.environ.get(wire.AGENT_SOCKET)
+
+    def connect(self, start: bool) -> wire.Connection | None:
+        if self.agent_socket:
+            return wire.connect_as_agent(self.agent_socket)
+        assert self.root
+        return wire.connect(self.root) or (wire.start(self.root) if start else None)
+
+    def call(self, name: str, /, **arguments: object) -> Json:
+        """Raises `Refusal`. A person act is signed on the way."""
+        operation = OPERATIONS[name]
+        request = {**self.about(operation.spawns), "operation": name, "arguments": arguments}
+        answer = self._exchange(operation, request)
+        if "sign" in answer:
+            if self.sign is None:
+                raise person_required(name, "there is no terminal to ask on")
+            act = self.sign(self, answer["sign"], answer["pinned"])
+            answer = self._exchange(operation, {**request, "act": act})
+        if not answer["ok"]:
+            raise Refusal.from_json(answer["error"])
+        data: Json = answer["data"]
+        return data
+
+    def about(self, spawns: bool) -> Json:
+        """The caller's side of a request. Nothing depends on who started the supervisor."""
+        names = ["PATH"]
+        if spawns and self.root and not self.agent_socket:
+            from pathlib import Path
+
+            from openlab import settings
+            from openlab.workspace import Workspace
+
+            harnesses = settings.load(Workspace(Path(self.root))).harness.values()
+            names += [*_FOR_AGENTS, *(name for each in harnesses for name in each.pass_env)]
+        return {
+            "version": openlab.__version__,
+            "cwd": os.getcwd(),
+            "env": {name: os.environ[name] for name in names if name in os.environ},
+            "session": next(filter(None, map(os.environ.get, _SESSIONS)), None),
+        }
+
+    def _exchange(self, operation: Operation, request: Json) -> Json:
+        connection = self.connect(start=operation.runs == "write")
+        if connection is None:
+            from openlab.operations import reading
+
+            assert self.root
+            return {"ok": True, "data": reading.read(self.root, None, request, is_served=False)}
+        try:
+            return connection.exchange(request)
+        finally:
+            connection.close()

@@ -1,0 +1,88 @@
+"""Answers a request in the supervisor: who may call it, where it runs, and what went wrong."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import openlab
+from openlab.errors import Refusal, as_refusal
+from openlab.ledger import refusals
+from openlab.ledger.nodes import USER
+from openlab.operations.call import Served, Unsigned
+from openlab.operations.client import person_required
+from openlab.operations.schema import Operation, load
+from openlab.operations.table import OPERATIONS
+from openlab.supervisor.core import Supervisor, log
+from openlab.supervisor.service import bad_request
+from openlab.supervisor.tree import Agent
+
+Json = dict[str, Any]
+_SHAPE = {"operation": str, "arguments": dict, "env": dict, "cwd": str, "session": str, "act": dict}
+_EVERY_AGENT = ("agent_whoami",)
+
+
+async def answer(supervisor: Supervisor, agent: Agent | None, request: Json) -> Json:
+    """Never raises: whatever goes wrong is the caller's answer, and the supervisor goes on."""
+    request = {key: value for key, value in request.items() if value is not None}
+    try:
+        return {"ok": True, "data": await _run(supervisor, agent, request)}
+    except Unsigned as unsigned:
+        return {"sign": unsigned.statement, "pinned": unsigned.pinned}
+    except Exception as error:
+        refusal = as_refusal(error, "in .openlab/supervisor.log")
+        if refusal is not error:
+            log.exception("%.100r failed", request.get("operation"))
+        actor = agent.id if agent else USER
+        refusals.log(supervisor.workspace, actor, str(request.get("operation")), refusal)
+        return {"ok": False, "error": refusal.to_json()}
+
+
+def tools_of(supervisor: Supervisor, agent: Agent | None) -> list[Operation]:
+    """What this caller can do without a signature."""
+    served = [o for o in OPERATIONS.values() if o.runs != "client" and not (o.internal or o.person)]
+    if agent is None:
+        return served
+    role = supervisor.runners[agent.id].charter.role(agent.data["role"])
+    return [o for o in served if o.agents and o.tool in (*role.tools, *_EVERY_AGENT)]
+
+
+async def _run(supervisor: Supervisor, agent: Agent | None, request: Json) -> Any:
+    operation = _operation(request)
+    if agent and operation not in tools_of(supervisor, agent):
+        if operation.person:
+            raise person_required(operation.name, f"you are {agent.id}")
+        raise Refusal(
+            "not-allowed",
+            f"a {agent.data['role']} cannot call {operation.name}",
+            "Nothing was done.",
+            f"Your tools are: {', '.join(o.tool for o in tools_of(supervisor, agent))}.",
+        )
+    workspace, agent_id = supervisor.workspace, agent.id if agent else None
+    if operation.runs == "slow-read":
+        read = "openlab.operations.reading:read"
+        return await supervisor.workers.call(read, str(workspace.root), agent_id, request, True)
+    call = Served(workspace, supervisor.ledger, agent_id, request, supervisor=supervisor)
+    data = load(operation.handler)(call, **call.keywords(operation))
+    return await data if operation.runs == "write" else data
+
+
+def _operation(request: Json) -> Operation:
+    for key, kind in _SHAPE.items():
+        if key in request and not isinstance(request[key], kind):
+            raise bad_request(f"{key} has the wrong type")
+    if not all(isinstance(value, str) for value in request.get("env", {}).values()):
+        raise bad_request("env holds something that is not text")
+    if len(request.get("session", "")) > 200:
+        raise bad_request("session is too long")
+    operation = OPERATIONS.get(request.get("operation", ""))
+    theirs = request.get("version", openlab.__version__)
+    if theirs != openlab.__version__ and request.get("operation") != "supervisor exit":
+        raise Refusal(
+            "other-version",
+            f"this command is Openlab {theirs!s:.40}, and the supervisor is {openlab.__version__}",
+            "Nothing was done.",
+            "When no run is going on, `openlab supervisor stop` lets this version take over.",
+        )
+    if operation is None or operation.runs == "client":
+        raise bad_request(f"the supervisor has no operation {request.get('operation')!r:.80}")
+    return operation

@@ -1,0 +1,108 @@
+"""Reading a proposal: its lint, and the state of its run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from openlab.agents.harnesses import HARNESSES
+from openlab.ledger.acts import Trust
+from openlab.ledger.record import Record
+from openlab.operations.call import Call
+from openlab.operations.table import agent_tools
+from openlab.roles import loader
+from openlab.studies.plans import plan as plans
+from openlab.studies.plans import seal
+from openlab.studies.plans.plan import Plan
+from openlab.studies.proposals import approval as approvals
+from openlab.studies.proposals import lint as linter
+from openlab.studies.proposals import proposal as proposals
+from openlab.studies.proposals.approval import Approval
+from openlab.studies.proposals.proposal import Proposal
+from openlab.studies.trials import results
+from openlab.supervisor.tree import Agent
+
+Json = dict[str, Any]
+
+
+def plan_and_trials_left(record: Record, root: Path, study: str) -> tuple[Plan, int]:
+    sealed = seal.sealed(record, study)
+    plan = sealed.plan if sealed else plans.read(root, study)
+    dataset = record.last("dataset", study)
+    if allowance := dataset and results.allowance(record, dataset.data["pool"]):
+        return plan, allowance["trials"]["budget"] - allowance["trials"]["used"]
+    return plan, plan.budget.trials
+
+
+def linted(call: Call, name: str) -> Proposal:
+    roles = loader.load(call.workspace.root, agent_tools())
+    known = linter.Known(
+        study=lambda study: plan_and_trials_left(call.record, call.root, study or name),
+        harnesses=HARNESSES,
+        branch_roles=[r for r in roles["lead"].spawns if "study_run" in roles[r].tools],
+    )
+    return linter.lint(proposals.file(call.root, name), known)
+
+
+def lint(call: Call, name: str) -> Json:
+    proposal = linted(call, name)
+    return {
+        "proposal": name,
+        "problems": [],
+        "hypotheses": len(proposal.hypothesis),
+        "branches": len(proposal.branch),
+        "trials": sum(branch.trials for branch in proposal.branch),
+        "budget_usd": proposal.proposal.budget_usd,
+    }
+
+
+def status(call: Call, name: str) -> Json:
+    from openlab.studies.proposals import hypotheses
+
+    if call.record.last("approval", name) is None:
+        proposals.file(call.root, name)
+    approval = approvals.latest(call.record, name)
+    lead = call.tree.lead_of(approval.node.id)
+    row = lead.row() if lead else {}
+    terms = approval.proposal.proposal
+    return {
+        "proposal": name,
+        "study": approval.study,
+        "question": terms.question,
+        "approval": approval.node.id,
+        "state": _state(lead),
+        "lead": row.get("id"),
+        "reason": row.get("reason", ""),
+        "summary": row.get("summary", ""),
+        "spent_usd": row.get("spent_usd", 0.0),
+        "budget_usd": terms.budget_usd,
+        "list_price": row.get("list_price", False),
+        "sandboxed": approval.node.data["sandboxed"],
+        "branches": [_branch(call, approval, lead, b.id) for b in approval.proposal.branch],
+        "hypotheses": hypotheses.judge(call.record, call.objects, approval),
+        **Trust.of(call.record).summary(),
+    }
+
+
+def _state(lead: Agent | None) -> str:
+    if lead is None:
+        return "approved"
+    return "running" if lead.is_live else "finished" if lead.state == "done" else "stopped"
+
+
+def _branch(call: Call, approval: Approval, lead: Agent | None, id_: str) -> Json:
+    owners = [child for child in lead.children if child.data["branch"] == id_] if lead else []
+    row = owners[-1].row() if owners else {}
+    progress = approval.progress(call.record, id_)
+    return {
+        "id": id_,
+        "hypothesis": progress.branch.hypothesis,
+        "agent": row.get("id"),
+        "state": row.get("state", "unstarted"),
+        "reason": row.get("reason", ""),
+        "trials": progress.trials,
+        "budget_trials": progress.branch.trials,
+        "spent_usd": row.get("spent_usd", 0.0),
+        "budget_usd": progress.branch.budget_usd,
+        "best": results.brief(results.best(progress.outcomes)),
+    }

@@ -1,0 +1,140 @@
+"""What an operation is. Every command imports this file: keep it light."""
+
+from __future__ import annotations
+
+import math
+
+from openlab.errors import usage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any, Literal
+
+    from openlab.errors import Refusal
+
+    Kind = Literal["text", "path", "count", "number", "flag", "list"]
+    Runs = Literal["read", "slow-read", "write", "client"]
+
+_NUMBER_MAX = 1e12
+_JSON_TYPES = {"count": "integer", "number": "number", "flag": "boolean", "list": "array"}
+
+
+class Argument:
+    """A `count` is at least 1 and a `number` at least 0. A `path` is from the caller's folder."""
+
+    def __init__(
+        self,
+        name: str,
+        help: str,
+        kind: Kind = "text",
+        *,
+        required: bool = False,
+        default: object = None,
+        choices: Sequence[str] = (),
+        shown_as: str = "",
+    ) -> None:
+        """`name` is `--flag`, or for a positional argument `NAME`, or `[NAME]` if optional."""
+        self.flag = name if name.startswith("--") else None
+        self.name = name.strip("-[]").lower().replace("-", "_")
+        self.required = required or name[0] not in "-["
+        self.help, self.kind, self.choices = help, kind, choices
+        self.default = False if kind == "flag" else [] if kind == "list" else default
+        numeric = "N" if kind in ("count", "number") else "FILE" if kind == "path" else ""
+        self.shown_as = shown_as or numeric or self.name.upper()
+
+    def json_schema(self) -> dict[str, Any]:
+        schema: dict[str, Any] = {"type": _JSON_TYPES.get(self.kind, "string")}
+        schema |= {"items": {"type": "string"}} if self.kind == "list" else {}
+        schema |= {"enum": list(self.choices)} if self.choices else {}
+        return {**schema, "description": self.help}
+
+    def checked(self, value: object) -> object:
+        if self.kind == "list" and isinstance(value, str):
+            value = [value]
+        if not self._fits(value) or (self.choices and value not in self.choices):
+            wanted = {
+                "count": "a whole number above 0",
+                "number": "a number that is not negative",
+                "flag": "true or false",
+                "list": "a list of texts",
+            }.get(self.kind, f"one of {', '.join(self.choices)}" if self.choices else "some text")
+            raise usage(f"{self} cannot be {value!r:.80}", f"Give {wanted}.")
+        return value
+
+    def _fits(self, value: object) -> bool:
+        if self.kind == "flag" or isinstance(value, bool):
+            return self.kind == "flag" and isinstance(value, bool)
+        if self.kind == "count":
+            return isinstance(value, int) and 1 <= value < _NUMBER_MAX
+        if self.kind == "number":
+            return (
+                isinstance(value, int | float) and 0 <= value < _NUMBER_MAX and math.isfinite(value)
+            )
+        texts = value if self.kind == "list" else [value]
+        return isinstance(texts, list) and all(
+            isinstance(text, str) and text.strip() and "\0" not in text for text in texts
+        )
+
+    def __str__(self) -> str:
+        return self.flag or self.name.upper()
+
+
+class Operation:
+    """One thing that can be asked of Openlab, through any door.
+
+    `handler` is a dotted path below `openlab`, imported on use. Where it runs:
+    a `read` in the supervisor, or in the client if none is running; a `slow-read` likewise, but in
+    a worker; a `write` in the supervisor, which is started for it; a `client` one in the command.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        summary: str,
+        runs: Runs,
+        handler: str,
+        *arguments: Argument,
+        agents: bool = False,  # A role may list it as a tool.
+        person: bool = False,  # It needs the person's signature.
+        spawns: bool = False,  # It needs the variables of the person's shell, to start agents.
+        workspace: Literal["needed", "made", "optional"] = "needed",
+        then: str | None = None,  # What the command does with the answer, such as follow a run.
+        internal: bool = False,  # Only another command calls it.
+    ) -> None:
+        self.name, self.summary, self.runs, self.arguments = name, summary, runs, arguments
+        self.handler = f"openlab.{handler}"
+        self.then = f"openlab.{then}" if then else None
+        self.agents, self.person, self.spawns = agents, person, spawns
+        self.workspace, self.internal = workspace, internal
+        self.tool = name.replace(" ", "_").replace("-", "_")
+
+    def checked(self, given: Mapping[str, object]) -> dict[str, Any]:
+        """All of the operation's arguments, by name."""
+        given = {name.replace("-", "_"): v for name, v in given.items() if v is not None}
+        if extra := given.keys() - {argument.name for argument in self.arguments}:
+            raise self._misused(f"takes no argument {min(extra)!r:.80}")
+        values = {}
+        for argument in self.arguments:
+            if argument.name in given:
+                values[argument.name] = argument.checked(given[argument.name])
+            elif argument.required:
+                raise self._misused(f"needs {argument}")
+            else:
+                values[argument.name] = argument.default
+        return values
+
+    def _misused(self, how: str) -> Refusal:
+        return usage(f"{self.name} {how}", f"See `openlab {self.name} --help`.")
+
+
+def load(path: str) -> Any:
+    """The function that `module:name` names."""
+    module, _, name = path.partition(":")
+    return getattr(__import__(module, fromlist=[name]), name)
+
+
+def as_keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A handler takes an argument that is named like a Python keyword or built-in as `name_`."""
+    taken = ("from", "set", "id", "all", "dir", "as", "with", "in", "type", "format")
+    return {f"{name}_" if name in taken else name: value for name, value in arguments.items()}

@@ -1,0 +1,77 @@
+"""Operations on a study."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from openlab.errors import Refusal
+from openlab.ledger.acts import Trust
+from openlab.operations.call import Call, Served
+from openlab.studies.data import places
+from openlab.studies.plans import plan as plans
+from openlab.studies.plans import seal
+from openlab.studies.trials import params, results
+from openlab.supervisor import trials
+
+_ROWS = ("rows", "research_rows", "holdout_rows", "exploration_rows")
+
+
+async def new(call: Served, name: str, data: Path | None, **flags: object) -> dict[str, Any]:
+    if call.record.last("seal", name):
+        raise Refusal(
+            "already-exists",
+            f"the record already has a sealed study named {name}",
+            "Nothing was written.",
+            "Choose another name for the study.",
+        )
+    create = "openlab.studies.plans.scaffold:create"
+    source = str(data) if data else None
+    written = await call.supervisor.workers.call(create, call.root, name, data=source, **flags)
+    return {"study": name, "files": written}
+
+
+async def materialise(call: Served, name: str) -> dict[str, Any]:
+    _, dataset = await trials.agreed_plan(call.supervisor, call.asker(), name)
+    return {"study": name, "dataset": dataset.id, **{key: dataset.data[key] for key in _ROWS}}
+
+
+async def data(call: Served, name: str) -> dict[str, Any]:
+    study = seal.sealed(call.record, name)
+    if study:
+        dataset = study.dataset
+    else:
+        _, dataset = await trials.agreed_plan(call.supervisor, call.asker(), name)
+    return {
+        "study": name,
+        "path": str(places.exploration(call.workspace, name)),
+        "rows": dataset.data["exploration_rows"],
+        "columns": dataset.data["columns"],
+    }
+
+
+async def run(call: Served, name: str, set_: list[str]) -> dict[str, Any]:
+    return await trials.run(call.supervisor, call.asker(), name, params.parse(set_))
+
+
+def status(call: Call, name: str) -> dict[str, Any]:
+    record, study = call.record, seal.sealed(call.record, name)
+    plan = study.plan if study else plans.read(call.root, name)
+    dataset = study.dataset if study else record.last("dataset", name)
+    outcomes = record.nodes("result", study.pool, study=name) if study else []
+    best = results.best(outcomes)
+    allowance = results.allowance(record, dataset.data["pool"]) if dataset else None
+    return {
+        "study": name,
+        "template": plan.study.template,
+        "metric": plan.evaluation.metric,
+        "sealed": study is not None,
+        "dataset": {key: dataset.data[key] for key in _ROWS} if dataset else None,
+        "trials": {"used": 0, "budget": plan.budget.trials},
+        "looks": {"used": 0, "budget": plan.budget.holdout_looks},
+        **(allowance or {}),
+        "best": results.brief(best),
+        "baselines": best.data["baselines"] if best else {},
+        "history": results.history(record, study) if study else [],
+        **Trust.of(record).summary(),
+    }

@@ -1,0 +1,25 @@
+"""Operations on the supervisor itself."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from openlab.operations.call import Call, Served
+
+
+def status(call: Call) -> dict[str, Any]:
+    if not isinstance(call, Served):
+        return {"running": False, "pid": None}
+    supervisor = call.supervisor
+    busy = {"agents": len(supervisor.runners), "trials": len(supervisor.jobs)}
+    return {"running": True, "pid": os.getpid(), "started_at": supervisor.started_at, **busy}
+
+
+async def start(call: Served) -> dict[str, Any]:
+    return status(call)
+
+
+async def exit_(call: Served) -> dict[str, Any]:
+    call.supervisor.stopping.set()
+    return status(call)

@@ -1,0 +1,25 @@
+"""Every operation, as data. Commands, MCP tools and the reference pages are all made from it."""
+
+from __future__ import annotations
+
+from openlab.operations.schema import Operation
+from openlab.operations.table import agents, person, proposals, studies, workspace
+
+# In the order of `openlab --help`.
+OPERATIONS: dict[str, Operation] = {
+    operation.name: operation
+    for part in (proposals, studies, agents, person, workspace)
+    for operation in part.OPERATIONS
+}
+GROUPS = {
+    "propose": "Plan a night of work, approve it, and run it",
+    "study": "Sealed plans, counted trials and their record",
+    "agent": "Start, follow and stop agents",
+    "person": "The key that signs what only you may do",
+    "supervisor": "The process that owns the agents and the record",
+}
+
+
+def agent_tools() -> list[str]:
+    """What a role may list."""
+    return [operation.tool for operation in OPERATIONS.values() if operation.agents]

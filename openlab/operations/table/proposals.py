@@ -1,0 +1,74 @@
+from __future__ import annotations
+
+from openlab.operations.schema import Argument, Operation
+from openlab.operations.table.studies import NEW_STUDY_FLAGS, TEMPLATES
+
+PROPOSAL = Argument("NAME", "The proposal.")
+DETACH = Argument("--detach", "Return at once, instead of following the run.", "flag")
+
+OPERATIONS = (
+    Operation(
+        "propose new",
+        "Make a study and a first proposal from a question.",
+        "write",
+        "operations.drafting:new",
+        PROPOSAL,
+        Argument("--from", "A text file with the question.", "path", required=True),
+        Argument("--mode", "The kind of study to make.", choices=TEMPLATES),
+        Argument("--study", "An existing study to use instead.", shown_as="NAME"),
+        Argument("--budget-usd", "Dollars for the whole tree.", "number", default=5.0),
+        Argument("--minutes", "How long it may run.", "number", default=480),
+        Argument("--harness", "What the agents are: claude, codex or sweep.", default="sweep"),
+        *NEW_STUDY_FLAGS,
+        workspace="made",
+    ),
+    Operation(
+        "propose draft",
+        "Have a planner agent fill in the proposal.",
+        "write",
+        "operations.drafting:draft",
+        PROPOSAL,
+        Argument(
+            "--harness", "What the planner is: the proposal's if that has a model, or claude."
+        ),
+        Argument("--budget-usd", "Dollars for the planner.", "number", default=2.0),
+        Argument("--minutes", "How long it may take.", "number", default=20),
+        spawns=True,
+    ),
+    Operation(
+        "propose lint",
+        "Find all that is wrong with the proposal.",
+        "read",
+        "operations.proposals:lint",
+        PROPOSAL,
+        agents=True,
+    ),
+    Operation(
+        "propose approve",
+        "Show what will run, and sign it. This seals the proposal and the plan.",
+        "write",
+        "operations.approving:approve",
+        PROPOSAL,
+        Argument("--reason", "Why, for the record.", required=True, shown_as="TEXT"),
+        person=True,
+        spawns=True,
+    ),
+    Operation(
+        "propose execute",
+        "Run the approved proposal and follow it. Ctrl-C only detaches; run it again to reattach.",
+        "write",
+        "operations.approving:execute",
+        PROPOSAL,
+        DETACH,
+        spawns=True,
+        then="cli.follow:proposal",
+    ),
+    Operation(
+        "propose status",
+        "Show each branch, and each hypothesis's verdict, corrected for the number of trials.",
+        "slow-read",
+        "operations.proposals:status",
+        PROPOSAL,
+        agents=True,
+    ),
+)

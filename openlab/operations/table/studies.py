@@ -1,0 +1,75 @@
+from __future__ import annotations
+
+from openlab.operations.schema import Argument, Operation
+
+STUDY = Argument("NAME", "The study.")
+TEMPLATES = ("temporal", "tabular")
+NEW_STUDY_FLAGS = (
+    Argument("--data", "Your table. Without it, a recipe makes toy data.", "path"),
+    Argument("--target", "The column to predict.", shown_as="COL"),
+    Argument("--time", "The column that orders a temporal study's rows.", shown_as="COL"),
+    Argument("--group", "The column whose rows belong together, or to one series.", shown_as="COL"),
+    Argument(
+        "--metric", "The primary metric: mae for numbers, or accuracy for classes, if not given."
+    ),
+    Argument("--trials", "How many trials the data may ever have: 20, if not given.", "count"),
+)
+
+OPERATIONS = (
+    Operation(
+        "study new",
+        "Make a study's folder, with a plan and code that runs as it is.",
+        "write",
+        "operations.studies:new",
+        STUDY,
+        Argument("--template", "The kind of study.", required=True, choices=TEMPLATES),
+        *NEW_STUDY_FLAGS,
+        workspace="made",
+    ),
+    Operation(
+        "study materialise",
+        "Read the data, and split off the holdout.",
+        "write",
+        "operations.studies:materialise",
+        STUDY,
+        agents=True,
+    ),
+    Operation(
+        "study data",
+        "Give the path of the exploration rows: the ones that may be read, and are never scored.",
+        "write",
+        "operations.studies:data",
+        STUDY,
+        agents=True,
+    ),
+    Operation(
+        "study run",
+        "Run the code as it is now as one counted trial, and score it. An identical rerun is free.",
+        "write",
+        "operations.studies:run",
+        STUDY,
+        Argument(
+            "--set",
+            "Override a parameter for this run, as in alpha=0.5.",
+            "list",
+            shown_as="KEY=VALUE",
+        ),
+        agents=True,
+    ),
+    Operation(
+        "study status",
+        "Show the study's budget, and every trial so far.",
+        "read",
+        "operations.studies:status",
+        STUDY,
+        agents=True,
+    ),
+    Operation(
+        "study verify",
+        "Recompute the record's chain and every signature.",
+        "slow-read",
+        "operations.record:verify",
+        Argument("[NAME]", "A study that must be there. The whole record is checked either way."),
+        agents=True,
+    ),
+)

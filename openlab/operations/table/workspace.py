@@ -1,0 +1,45 @@
+from __future__ import annotations
+
+from openlab.operations.schema import Argument, Operation
+
+OPERATIONS = (
+    Operation(
+        "supervisor start",
+        "Start the supervisor. Any command that writes does this itself.",
+        "write",
+        "operations.supervising:start",
+    ),
+    Operation(
+        "supervisor status",
+        "Say whether the supervisor is running.",
+        "read",
+        "operations.supervising:status",
+    ),
+    Operation(
+        "supervisor stop",
+        "Stop every agent and trial, and then the supervisor.",
+        "client",
+        "cli.supervising:stop",
+    ),
+    Operation(
+        "supervisor exit",
+        "Begin to stop.",
+        "write",
+        "operations.supervising:exit_",
+        internal=True,
+    ),
+    Operation(
+        "tour",
+        "Run the main job on real data, with no login and no key.",
+        "client",
+        "cli.tour:tour",
+        Argument("--dir", "Leave the tour's workspace in this new folder.", "path", shown_as="DIR"),
+        workspace="optional",
+    ),
+    Operation(
+        "mcp",
+        "Serve the operations as MCP tools, on standard input and output.",
+        "client",
+        "mcp.relay:relay",
+    ),
+)

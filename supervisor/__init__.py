@@ -1,0 +1,1 @@
+"""The Trio daemon: it owns the socket, the tree of agents, and every process."""

@@ -1,0 +1,142 @@
+"""One process of an agent: pumps its pipes, and turns its events into state."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import trio
+
+from openlab.agents import events as ev
+from openlab.agents.dialogue import Dialogue
+from openlab.supervisor import prompts, transcript
+from openlab.supervisor.processes import Process
+from openlab.supervisor.subagents import Subagents
+
+if TYPE_CHECKING:
+    from openlab.supervisor.runner import Runner
+
+_ERRORS_KEPT = 2000
+_SETTLE_S = 3  # How long an ending waits for a request in flight, to learn what it cost.
+
+
+class Conversation:
+    def __init__(self, runner: Runner, process: Process, dialogue: Dialogue) -> None:
+        self.runner, self.process, self.dialogue = runner, process, dialogue
+        self.subagents = Subagents(runner.supervisor, runner.agent)
+        self.is_resting = False
+        self.last_words = ""
+        self._sent: set[str] = set()
+        self._to_write = trio.Event()
+        self._errors = ""
+        self._is_over = False
+
+    async def pump(self) -> None:
+        """Runs until cancelled."""
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._write)
+            async with trio.open_nursery() as readers:
+                readers.start_soon(self._read)
+                readers.start_soon(self._read_errors)
+                status = await self.process.wait()
+                readers.cancel_scope.deadline = (
+                    trio.current_time() + 1
+                )  # An orphan may hold a pipe.
+            self._is_over = True
+            why = self._errors.strip().rpartition("\n")[2]
+            self.runner.end("failed", f"its process exited with status {status}: {why}".strip(": "))
+
+    def flush(self) -> None:
+        self._to_write.set()
+
+    def deliver(self) -> None:
+        """Send the messages that this process has not been given."""
+        for id_, message in self.runner.agent.undelivered.items():
+            if id_ not in self._sent:
+                self._sent.add(id_)
+                self.dialogue.prompt(id_, prompts.relayed(message))
+
+    async def wind_down(self) -> None:
+        """Let requests in flight finish if they do so soon, then interrupt and read the bill."""
+        with trio.move_on_after(_SETTLE_S):
+            while self.runner.meter.in_flight and not self._is_over:
+                await self._read_bill()
+                await trio.sleep(0.05)
+        if not self.is_resting:
+            self.dialogue.interrupt()
+            with trio.move_on_after(1):
+                await self._read_bill()
+
+    async def _read_bill(self) -> None:
+        self.dialogue.poll()
+        self.flush()
+        while self.dialogue.is_polling and not self._is_over:
+            await trio.sleep(0.01)
+
+    async def _write(self) -> None:
+        with suppress(trio.BrokenResourceError):
+            while True:
+                self._to_write = trio.Event()
+                if data := self.dialogue.take_outgoing():
+                    await self.process.stdin.send_all(data)
+                else:
+                    await self._to_write.wait()
+
+    async def _read_errors(self) -> None:
+        async for chunk in self.process.stderr:
+            text = chunk.decode(errors="replace")[-_ERRORS_KEPT:]
+            self._errors = (self._errors + text)[-_ERRORS_KEPT:]
+            self._log("stderr", text)
+
+    async def _read(self) -> None:
+        async for chunk in self.process.stdout:
+            self.process.look_inside()
+            with trio.CancelScope(shield=True):  # What was read from the bill must be charged.
+                for event in self.dialogue.feed(bytes(chunk)):
+                    await self._on(event)
+            self.flush()
+            self.runner.poke()
+
+    async def _on(self, event: ev.Event) -> None:
+        runner, agent = self.runner, self.runner.agent
+        match event:
+            case ev.Session() if event.id != agent.session:
+                runner.supervisor.note("state", agent, {"state": agent.state, "session": event.id})
+            case ev.Gate():
+                self.is_resting = False
+                runner.gates.waiting.append(event)
+            case ev.Metered():
+                await runner.meter.take(event.totals)
+            case ev.Settled():
+                await runner.meter.settle(event, self.subagents.live.get(event.thread))
+                runner.login.give_up()
+            case ev.Rested():
+                self.is_resting, self.last_words = True, event.text or self.last_words
+                if event.error:
+                    runner.end("failed", event.error)
+            case ev.Delivered() if event.message in agent.undelivered:
+                self.is_resting = False
+                self._sent.discard(event.message)
+                self._log("told", prompts.relayed(agent.undelivered[event.message]))
+                runner.supervisor.note("delivery", agent, {"message": event.message})
+            case ev.Said():
+                self.last_words = event.text if event.thread == ev.MAIN else self.last_words
+                self._log("said", event.text, event.thread)
+            case ev.Called():
+                action = f"{event.tool} {event.text}"
+                self.subagents.live.get(event.thread, agent).last_action = action[:200]
+                self._log("called", action, event.thread)
+            case ev.Returned():
+                self._log("error" if event.is_error else "returned", event.text, event.thread)
+            case ev.SubagentStarted():
+                self.subagents.start(event)
+            case ev.SubagentEnded():
+                runner.meter.forecast.forget(event.thread)
+                self.subagents.end(event)
+            case ev.Notice():
+                self._log("notice", event.text)
+            case ev.Broken():
+                runner.end("failed", event.text)
+
+    def _log(self, kind: str, text: str, thread: str = ev.MAIN) -> None:
+        transcript.write(self.runner.supervisor.workspace, self.runner.agent, kind, text, thread)

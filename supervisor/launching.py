@@ -1,0 +1,114 @@
+"""Builds an agent's world: its copy of the files, its home, its environment and its sandbox."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from openlab import files, wire
+from openlab.agents.dialogue import Dialogue
+from openlab.agents.harness import Brief, Harness
+from openlab.ledger import keys
+from openlab.sandbox import copies, git, installs
+from openlab.sandbox.bubblewrap import Box
+from openlab.studies.data.withheld import Withheld
+from openlab.supervisor.charter import Charter
+from openlab.supervisor.processes import MARK, Process
+from openlab.supervisor.tree import Agent
+from openlab.workspace import Workspace
+
+# From the person's shell, so that an agent can reach its provider. None of these can pay.
+_NETWORK = (
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "TZ"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
+)
+_LAUNCH = "import sys; sys.path.pop(0); from openlab.cli.main import main; main()"
+
+
+def home_of(workspace: Workspace, agent: Agent) -> Path:
+    return workspace.agent_folder(agent.id) / "home"
+
+
+def socket_of(workspace: Workspace, agent: Agent) -> Path:
+    return workspace.sockets / agent.id.partition(":")[2] / "socket"
+
+
+def seed(withheld: Withheld, agent: Agent) -> dict[str, str]:
+    """Make the agent's copy. Returns the files that were left out, with the reason. It blocks."""
+    workspace = withheld.workspace
+    listing = withheld.listing(
+        workspace.agent_copy(agent.parent.id) if agent.parent else workspace.root
+    )
+    content = []
+    for path, executable in listing.executable.items():
+        try:
+            content.append(git.File(path, listing.read(path), executable))
+        except OSError as error:  # Its parent is still at work in there.
+            listing.left_out[path] = str(error.strerror)
+    copies.seed(workspace.agent_copy(agent.id), content, agent.id)
+    for name in ("home", "tmp"):
+        (workspace.agent_folder(agent.id) / name).mkdir(mode=0o700, exist_ok=True)
+    return listing.left_out
+
+
+def start(
+    withheld: Withheld,
+    agent: Agent,
+    charter: Charter,
+    harness: Harness,
+    instructions: str,
+    assignment: Mapping[str, Any],
+) -> tuple[Process, Dialogue]:
+    workspace = withheld.workspace
+    folder, work = workspace.agent_folder(agent.id), workspace.agent_copy(agent.id)
+    home, socket = home_of(workspace, agent), socket_of(workspace, agent)
+    command = _write_command(folder / "bin" / "openlab")
+    identity = {wire.AGENT_SOCKET: str(socket), MARK: agent.id, **installs.python_env()}
+    brief = Brief(
+        home, work, instructions, [str(command), "mcp"], identity, assignment, agent.session
+    )
+    launch = harness.launch(brief)
+    program, interpreters = installs.program_paths(harness.command, charter.env.get("PATH"))
+    search_path = [str(command.parent), os.path.dirname(sys.executable), *interpreters]
+    network = {name: charter.env[name] for name in _NETWORK if name in charter.env}
+    env = {
+        "HOME": str(home),
+        "PATH": os.pathsep.join([*search_path, installs.SYSTEM_PATH]),
+        "TMPDIR": "/tmp" if charter.sandbox else str(folder / "tmp"),
+        "LANG": "C.UTF-8",
+        "SHELL": "/bin/bash",
+        **network,
+        **launch.env,
+        **identity,
+    }
+    certificates = [Path(env[name]) for name in _NETWORK if "CERT" in name and env.get(name)]
+    extra = charter.settings.sandbox
+    read, write = (
+        [workspace.root / os.path.expanduser(p) for p in ps] for ps in (extra.read, extra.write)
+    )
+    given = [command.parent, socket.parent, workspace.exploration]
+    box = Box(
+        cwd=work,
+        scratch=folder / "tmp",
+        read=[*installs.python_paths(), *program, *certificates, *read, *given],
+        write=[*write, work, home],
+        hide=[
+            *withheld.hidden(),
+            keys.folder(charter.env),
+            Path(wire.sockets_home()),
+            installs.SAMPLES,
+        ],
+        network=True,
+    )
+    return Process(launch.argv, env, box, charter.sandbox), launch.dialogue
+
+
+def _write_command(path: Path) -> Path:
+    """`openlab`, however it was installed, and whatever modules lie in the agent's folder."""
+    script = f'#!/bin/sh\nexec {shlex.join([sys.executable, "-c", _LAUNCH])} "$@"\n'
+    files.write(path, script.encode(), 0o755)
+    return path

@@ -1,0 +1,103 @@
+"""A supervisor's start, its idle exit and its stop."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shutil
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+
+from openlab import settings, wire
+from openlab.errors import Refusal
+from openlab.ledger.gate import Guards, Ledger
+from openlab.supervisor import recovery
+from openlab.supervisor.core import Supervisor, log
+from openlab.supervisor.service import Doors, Listener
+from openlab.workspace import Workspace
+
+_TICK_S = 0.5
+
+
+def take_lock(workspace: Workspace) -> bool:
+    """Become the workspace's one writer, for as long as this process lives."""
+    workspace.make_state()
+    lock = os.open(workspace.state / "supervisor.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        return False
+    os.ftruncate(lock, 0)
+    os.write(lock, f"{os.getpid()}\n".encode())
+    return True
+
+
+async def serve(
+    workspace: Workspace, guards: Guards, doors: Doors, ready: Callable[[], None]
+) -> None:
+    """Run until told to stop, or idle. The caller holds the lock."""
+    try:
+        chosen = settings.load(workspace)
+    except Refusal:
+        chosen = settings.Settings()  # Whatever needs the settings will say what is wrong.
+    Path(wire.sockets_home()).mkdir(mode=0o700, exist_ok=True)
+    wire.check_sockets_home()
+    sockets = workspace.sockets
+    ledger = Ledger(workspace.ledger_file, guards)
+    try:
+        async with trio.open_nursery() as nursery:
+            supervisor = Supervisor(workspace, ledger, chosen, doors, nursery)
+            recovery.recover(supervisor)
+            nursery.start_soon(Listener(supervisor, sockets / "workspace", None).serve)
+            nursery.start_soon(supervisor.workers.retire_idle)
+            nursery.start_soon(_stop_on_signal, supervisor)
+            ready()
+            await _stay(supervisor, chosen.limits.idle_seconds, sockets / "workspace")
+            await _wind_up(supervisor)
+            nursery.cancel_scope.cancel()
+    finally:
+        ledger.close()
+        shutil.rmtree(sockets, ignore_errors=True)
+
+
+async def _stop_on_signal(supervisor: Supervisor) -> None:
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+        async for _ in signals:
+            supervisor.stopping.set()
+
+
+async def _stay(supervisor: Supervisor, idle_s: float, socket: Path) -> None:
+    ledger_file = supervisor.workspace.ledger_file
+    mine, head, active_at = _identity(ledger_file), supervisor.ledger.head(), trio.current_time()
+    while not supervisor.stopping.is_set():
+        with trio.move_on_after(_TICK_S):
+            await supervisor.stopping.wait()
+        if _identity(ledger_file) != mine or _identity(socket) is None:
+            log.warning("the ledger or the socket was moved or removed")
+            return
+        if supervisor.busy or head != supervisor.ledger.head():
+            head, active_at = supervisor.ledger.head(), trio.current_time()
+        elif trio.current_time() - active_at > idle_s:
+            return
+
+
+def _identity(path: Path) -> int | None:
+    with suppress(OSError):
+        return path.stat().st_ino
+    return None
+
+
+async def _wind_up(supervisor: Supervisor) -> None:
+    supervisor.stopping.set()
+    for runner in list(supervisor.runners.values()):
+        runner.end("stopped", "the supervisor was stopped")
+    supervisor.jobs.cancel_all()
+    await supervisor.until(lambda: not supervisor.runners and not supervisor.jobs)
+    with trio.move_on_after(2):  # For answers that are on their way out.
+        while supervisor.busy:
+            await trio.sleep(0.02)

@@ -1,0 +1,121 @@
+"""Owns an agent's process. When `end` returns, nothing that it started is alive."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import IO
+
+import psutil
+import trio
+
+from openlab.sandbox import warden
+from openlab.sandbox.bubblewrap import Box, Bubblewrap
+
+MARK = "OPENLAB_AGENT"
+_GRACE_S = 3
+
+
+def is_alive(process: psutil.Process) -> bool:
+    """psutil compares start times, so a reused pid does not count."""
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+async def exit_of(process: psutil.Process) -> None:
+    """Wait for any process to end, whether or not it is our child."""
+    with suppress(AttributeError, OSError):  # Only Linux has pidfds.
+        descriptor = os.pidfd_open(process.pid)
+        try:
+            if is_alive(process):
+                await trio.lowlevel.wait_readable(descriptor)
+        finally:
+            os.close(descriptor)
+    while is_alive(process):
+        await trio.sleep(0.05)
+
+
+def _stream(pipe: IO[bytes] | None) -> trio.lowlevel.FdStream:
+    assert pipe
+    with pipe:
+        return trio.lowlevel.FdStream(os.dup(pipe.fileno()))
+
+
+class Process:
+    """It dies with the supervisor: by bubblewrap, or else by a warden that holds a lifeline."""
+
+    def __init__(
+        self, argv: Sequence[str], env: Mapping[str, str], box: Box, bubblewrap: Bubblewrap | None
+    ) -> None:
+        self._mark = None if bubblewrap else env[MARK]
+        far_end, self._lifeline = os.pipe()
+        if bubblewrap:
+            argv = bubblewrap.wrap(box, argv)
+        else:
+            argv = [sys.executable, "-I", "-S", warden.__file__, "--lifeline", str(far_end), *argv]
+        try:
+            # Not through Trio, which spawns from a thread: bubblewrap would die with that thread.
+            self._popen = subprocess.Popen(
+                argv,
+                cwd=box.cwd,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=() if bubblewrap else (far_end,),
+                start_new_session=True,
+            )
+        except BaseException:
+            os.close(self._lifeline)
+            raise
+        finally:
+            os.close(far_end)
+        self.pid = self._popen.pid
+        self._outer = psutil.Process(self.pid)
+        self._inner: list[psutil.Process] = []
+        pipes = (self._popen.stdin, self._popen.stdout, self._popen.stderr)
+        self.stdin, self.stdout, self.stderr = map(_stream, pipes)
+
+    async def wait(self) -> int:
+        await exit_of(self._outer)
+        return self._popen.wait()
+
+    def look_inside(self) -> None:
+        """Note the sandbox's first process while it can be found. It is the last to go."""
+        if not self._inner:
+            with suppress(psutil.Error):
+                self._inner = self._outer.children()
+
+    async def end(self) -> None:
+        with trio.CancelScope(shield=True):
+            self.look_inside()
+            os.close(self._lifeline)
+            if self._mark is None:  # Signal the CLI itself, so that it can save its session.
+                with suppress(psutil.Error):
+                    for program in (p for init in self._inner for p in init.children()):
+                        program.terminate()
+            with trio.move_on_after(_GRACE_S + 1):
+                await self.wait()
+            left = [self._outer, *self._inner]
+            if self._mark:
+                left += await trio.to_thread.run_sync(_marked, self._mark)
+            for process in left:
+                with suppress(psutil.Error):
+                    process.kill()
+            for process in left:
+                await exit_of(process)
+            self._popen.wait()
+
+    def close(self) -> None:
+        for stream in (self.stdin, self.stdout, self.stderr):
+            stream.close()
+
+
+def _marked(mark: str) -> list[psutil.Process]:
+    """Orphans that no warden could adopt, as on macOS. They still carry the agent's id."""
+    processes = psutil.process_iter(["environ"])
+    return [p for p in processes if (p.info["environ"] or {}).get(MARK) == mark]

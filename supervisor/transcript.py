@@ -1,0 +1,36 @@
+"""An agent's log: what it was told, said and did. A log, not part of the record."""
+
+from __future__ import annotations
+
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from openlab import files
+from openlab.agents.events import MAIN
+from openlab.supervisor.tree import Agent
+from openlab.workspace import Workspace
+
+_BYTES_MAX = 8 << 20
+
+
+def _path(workspace: Workspace, agent: Agent) -> Path:
+    host = next(each for each in agent.upwards() if not each.is_built_in)
+    return workspace.agent_folder(host.id) / "log.jsonl"
+
+
+def write(workspace: Workspace, agent: Agent, kind: str, text: str, thread: str = MAIN) -> None:
+    entry = {"at": round(time.time(), 3), "kind": kind, "thread": thread, "text": text}
+    with suppress(OSError):
+        files.append_bounded(
+            _path(workspace, agent), json.dumps(entry).encode() + b"\n", _BYTES_MAX
+        )
+
+
+def read(workspace: Workspace, agent: Agent, last: int) -> list[dict[str, Any]]:
+    entries = files.json_lines(_path(workspace, agent), min(_BYTES_MAX, last * 20_000))
+    if agent.is_built_in:
+        entries = [entry for entry in entries if entry["thread"] == agent.data["thread"]]
+    return entries[-last:]

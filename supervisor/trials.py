@@ -1,0 +1,176 @@
+"""The way of a trial: checked and counted, run as a job, scored in a worker, recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from openlab.errors import Refusal, as_refusal
+from openlab.ledger.nodes import Entry, Node
+from openlab.sandbox import snapshots
+from openlab.sandbox.compute.job import Job, Outcome
+from openlab.sandbox.compute.local import Local
+from openlab.studies.data.withheld import Withheld
+from openlab.studies.plans import plan as plans
+from openlab.studies.plans import seal
+from openlab.studies.plans.plan import Plan
+from openlab.studies.plans.seal import Sealed
+from openlab.studies.proposals.approval import Approval
+from openlab.studies.trials import code, count, results, steps
+from openlab.supervisor import datasets, prompts
+from openlab.supervisor.core import Supervisor, log
+from openlab.supervisor.tree import Agent
+
+_CARRIED = ("study", "number", "params", "agent", "approval", "branch", "sandboxed")
+
+
+@dataclass(frozen=True)
+class Asker:
+    agent: Agent | None
+    actor: str
+    session: str | None
+    root: Path  # Where their files are.
+    compute: Local
+
+
+async def snapshot(supervisor: Supervisor, root: Path, name: str) -> str:
+    withheld = Withheld.of(supervisor.workspace, supervisor.ledger)
+    return await trio.to_thread.run_sync(code.snapshot, supervisor.objects, withheld, root, name)
+
+
+async def agreed_plan(supervisor: Supervisor, asker: Asker, name: str) -> tuple[Plan, Node]:
+    """The plan and its rows. An agent's copy of a plan never decides which rows it gets."""
+    plan = plans.read(asker.root, name)
+    if asker.agent and seal.sealed(supervisor.ledger, name) is None:
+        theirs = plans.read(supervisor.workspace.root, name)
+        seal.require_same(name, theirs, plan, "it was copied from the person's")
+    return plan, await datasets.ensure(supervisor, name, plan, asker.compute, asker.actor)
+
+
+def ensure_sealed(
+    supervisor: Supervisor, name: str, plan: Plan, dataset: Node, code: str, actor: str
+) -> Sealed:
+    ledger = supervisor.ledger
+    if seal.sealed(ledger, name) is None:
+        ledger.append(Entry("seal", name, seal.entry_data(plan, dataset, code), actor))
+    study = seal.sealed(ledger, name)
+    assert study
+    seal.require_same(name, study.plan, plan)
+    return study
+
+
+async def run(
+    supervisor: Supervisor, asker: Asker, name: str, overrides: Mapping[str, Any]
+) -> dict[str, Any]:
+    ledger, agent = supervisor.ledger, asker.agent
+    plan, dataset = await agreed_plan(supervisor, asker, name)
+    taken = await snapshot(supervisor, asker.root, name)
+    params = {**plan.params, **overrides}
+    whose = {key: agent.data[key] if agent else None for key in ("approval", "branch")}
+    whose |= {"agent": agent.id if agent else None, "study": name}
+    with ledger.transaction():  # A first run that is refused seals nothing.
+        study = ensure_sealed(supervisor, name, plan, dataset, taken, asker.actor)
+        key = count.key(study, taken, params)
+        cached = count.standing(ledger, study.pool, key)
+        data = {**whose, "key": key, "snapshot": taken, "params": params, "plan": plan.digest()}
+        data["number"] = ledger.count("trial", study.pool) + 1
+        data["sandboxed"] = asker.compute.bubblewrap is not None
+        trial = cached or ledger.append(
+            Entry("trial", study.pool, data, asker.actor, asker.session)
+        )
+    if not cached:
+        own(supervisor, trial, asker.compute)
+    await supervisor.until(lambda: count.outcome(ledger, trial))
+    outcome = count.outcome(ledger, trial)
+    assert outcome
+    if cached and agent and outcome.kind == "result":
+        _credit(supervisor, agent, outcome, whose)
+    return {**results.report(outcome, cached is not None), "branch_ended": _rule(supervisor, agent)}
+
+
+def _credit(supervisor: Supervisor, agent: Agent, result: Node, whose: Mapping[str, Any]) -> None:
+    """A result that someone else paid for is evidence for this agent's branch too, once."""
+    scope = {k: whose[k] for k in (("approval", "branch") if whose["branch"] else ("agent",))}
+    is_own = all(result.data[key] == value for key, value in scope.items())
+    if not is_own and not supervisor.ledger.last("reuse", result.topic, result=result.id, **scope):
+        data = {**whose, "result": result.id}
+        supervisor.ledger.append(Entry("reuse", result.topic, data, agent.id))
+
+
+def _rule(supervisor: Supervisor, agent: Agent | None) -> str | None:
+    """Evaluate the branch's rules, and end it if one is met."""
+    if agent is None or agent.data["branch"] is None:
+        return None
+    approval = Approval.of(supervisor.ledger.get(agent.data["approval"]))
+    why = approval.progress(supervisor.ledger, agent.data["branch"]).ending()
+    owner = next(each for each in agent.upwards() if each.owns_branch)
+    is_quiet = not any(each.trials for each in owner.downwards())
+    if why and is_quiet and (runner := supervisor.runners.get(owner.id)):
+        runner.end_branch(why)
+    return why
+
+
+def own(supervisor: Supervisor, trial: Node, compute: Local | None) -> None:
+    """See the trial to its outcome, whatever becomes of who asked. With no `compute`, adopt it."""
+    folder = supervisor.workspace.job_folder(trial.id)
+
+    async def see_through() -> None:
+        with supervisor.jobs.owning(folder):
+            try:
+                kind, data = await _outcome(supervisor, trial, folder, compute)
+            except Exception as error:
+                log.exception("%s failed", trial.id)
+                fault = as_refusal(error, "in .openlab/supervisor.log")
+                kind, data = _failure(fault, final=False, refunded=True)
+            _record(supervisor, trial, kind, data)
+
+    supervisor.jobs.expect(folder)
+    supervisor.start(see_through)
+
+
+async def _outcome(
+    supervisor: Supervisor, trial: Node, folder: Path, compute: Local | None
+) -> tuple[str, dict[str, Any]]:
+    objects, workspace = supervisor.objects, supervisor.workspace
+    study = seal.sealed(supervisor.ledger, trial.data["study"])
+    assert study
+    taken, limits = trial.data["snapshot"], study.plan.run
+    commit = await trio.to_thread.run_sync(snapshots.commit, objects, taken, workspace.git_store)
+    hide = Withheld.of(workspace, supervisor.ledger).hidden()
+    fits = steps.for_trial(objects, study, trial.data["params"])
+    job = Job(folder, taken, fits, limits.seconds, limits.memory_mb, hide)
+    ended = await supervisor.jobs.run(job, compute)
+    if ended is None or ended.reason != "ok":
+        refunded = ended is None or ended.reason == "lost"
+        meaning = f"There is no score, and the trial is {'given back' if refunded else 'spent'}."
+        ended = ended or Outcome("cancelled")
+        error = steps.failure(f"the code of {study.name}", study.plan, ended, folder, meaning)
+        return _failure(error, final=ended.reason == "failed", refunded=refunded)
+    try:
+        scores = await supervisor.workers.call(
+            "openlab.studies.trials.scoring:score", objects, study, folder
+        )
+    except Refusal as refusal:
+        if refusal.code != "study-code-failed":
+            raise
+        return _failure(refusal, final=True, refunded=False)
+    return "result", {**scores, "seconds": ended.seconds, "commit": commit, "audit": "none"}
+
+
+def _failure(error: Refusal, final: bool, refunded: bool) -> tuple[str, dict[str, Any]]:
+    """A `final` failure would happen again, so it is cached like a result."""
+    return "failure", {"error": error.to_json(), "final": final, "refunded": refunded}
+
+
+def _record(supervisor: Supervisor, trial: Node, kind: str, data: Mapping[str, Any]) -> None:
+    carried = {"trial": trial.id, **{key: trial.data[key] for key in _CARRIED}}
+    runner = supervisor.runners.get(trial.data["agent"] or "")
+    with supervisor.ledger.transaction():
+        outcome = supervisor.ledger.append(Entry(kind, trial.topic, {**carried, **data}))
+        if runner and runner.agent.state == "idle" and not runner.ending:
+            supervisor.tell(runner.agent, "trial", prompts.trial_ended(outcome))
+    _rule(supervisor, runner.agent if runner else None)

@@ -1,0 +1,32 @@
+import socket
+
+import pytest
+
+from tests.support.lab import CLIS, Lab
+from tests.support.messages_api import MessagesApi
+
+
+@pytest.fixture
+def lab(tmp_path):
+    lab = Lab(tmp_path)
+    yield lab
+    log = lab.close()
+    assert "Traceback" not in log, log
+
+
+@pytest.fixture
+def loopback_only():
+    """Every test of a real CLI or engine asks for this."""
+    interfaces = [name for _, name in socket.if_nameindex()]
+    assert interfaces == ["lo"], "run this through ./dev test, which takes the network away"
+
+
+@pytest.fixture
+def claude(lab, loopback_only):
+    """The scripted model behind the lab's pinned Claude Code CLI. Set its `script`."""
+    api = MessagesApi()
+    env = {"ANTHROPIC_BASE_URL": api.url, "ANTHROPIC_API_KEY": "dummy"}
+    lab.configure(harness={"claude": {"command": [str(CLIS / "claude")], "env": env}})
+    yield api
+    api.close()
+    assert not api.crashes, api.crashes[0]

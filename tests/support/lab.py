@@ -1,0 +1,186 @@
+"""A workspace with a person of its own, driven through the real command."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pexpect
+import psutil
+import tomlkit
+
+from openlab import wire
+from openlab.ledger import keys
+from openlab.ledger.record import Record
+
+PASSPHRASE = "correct horse"
+OPENLAB = [sys.executable, "-m", "openlab"]
+CLIS = Path(__file__).parents[1] / "clis" / "node_modules" / ".bin"
+PATIENCE_S = 120
+
+
+def until(condition, what="the condition"):
+    """Wait until `condition()` gives something true, and return that."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return value
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _words(command, more):
+    return [*shlex.split(command), *map(str, more)]
+
+
+def _data(answer):
+    assert answer["ok"], answer["error"]
+    return answer["data"]
+
+
+def _error(answer):
+    assert not answer["ok"], f"this was not refused: {answer['data']}"
+    assert all(answer["error"][key] for key in ("code", "message", "meaning", "fix"))
+    assert answer["error"]["code"] != "bug", answer["error"]
+    return answer["error"]
+
+
+class Lab:
+    """Each method takes a command as it is typed, and further words that need no quoting."""
+
+    def __init__(self, folder):
+        self.root, self.home = folder / "lab", folder / "home"
+        self.root.mkdir(parents=True)
+        self.home.mkdir()
+        node = os.path.dirname(os.environ.get("NODE") or shutil.which("node"))
+        path = f"{os.path.dirname(sys.executable)}:{node}:/usr/bin:/bin"
+        self.env = {"HOME": str(self.home), "PATH": path, "LANG": "C.UTF-8", "TERM": "xterm"}
+        self.write("openlab.toml", "")
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        self.write(name, text.replace(old, new))
+
+    def configure(self, **tables):
+        """Merge tables into openlab.toml."""
+        settings = tomlkit.parse((self.root / "openlab.toml").read_text()).unwrap()
+        for name, values in tables.items():
+            settings.setdefault(name, {}).update(values)
+        self.write("openlab.toml", tomlkit.dumps(settings))
+
+    def hide_bubblewrap(self):
+        programs = self.home / "bin"
+        programs.mkdir()
+        for name in ("git", "node", "sh"):
+            (programs / name).symlink_to(shutil.which(name, path=self.env["PATH"]))
+        self.env["PATH"] = f"{os.path.dirname(sys.executable)}:{programs}"
+
+    def start(self, command, *more, **options):
+        """A running command, with no terminal."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        options = {"cwd": self.root, "env": self.env, "text": True, **pipes, **options}
+        return subprocess.Popen(
+            [*OPENLAB, *_words(command, more)], start_new_session=True, **options
+        )
+
+    def run(self, command, *more, **options):
+        process = self.start(command, *more, **options)
+        out, err = process.communicate()
+        return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+    def answer(self, command, *more):
+        done = self.run(command, *more, "--json")
+        assert done.stdout.count("\n") == 1, done
+        answer = json.loads(done.stdout)
+        assert (done.returncode == 0) == answer["ok"], done
+        return answer
+
+    def ok(self, command, *more):
+        return _data(self.answer(command, *more))
+
+    def refused(self, command, *more):
+        return _error(self.answer(command, *more))
+
+    def terminal(self, command, *more, columns=200):
+        program, *words = [*OPENLAB, *_words(command, more)]
+        options = {"encoding": "utf-8", "timeout": PATIENCE_S, "dimensions": (50, columns)}
+        return pexpect.spawn(program, words, cwd=self.root, env=self.env, **options)
+
+    def typed(self, command, *more, passphrase=PASSPHRASE, meanwhile=lambda: None):
+        """Run at a terminal, typing the passphrase. `self.screen` keeps what was shown."""
+        child, self.screen = self.terminal(command, *more, "--json"), ""
+        while child.expect([r"passphrase[^\n{]*: $", pexpect.EOF]) == 0:
+            self.screen += child.before + child.after
+            meanwhile()
+            child.sendline(passphrase)
+        self.screen += child.before
+        child.close()
+        return json.loads(self.screen.strip().splitlines()[-1])
+
+    def signed(self, command, *more, **options):
+        """A person act that succeeds. The person gets a key if they have none."""
+        self.make_key()
+        return _data(self.typed(command, *more, **options))
+
+    def signed_but_refused(self, command, *more, **options):
+        self.make_key()
+        return _error(self.typed(command, *more, **options))
+
+    def make_key(self):
+        if not keys.stored(keys.folder(self.env)):
+            keys.create(keys.folder(self.env), "person", PASSPHRASE)
+
+    def call(self, operation, /, **arguments):
+        """Straight to a running supervisor's socket, which is quick enough to poll."""
+        connection = wire.Connection(wire.socket_path(str(self.root)))
+        try:
+            return _data(connection.exchange({"operation": operation, "arguments": arguments}))
+        finally:
+            connection.close()
+
+    def agents(self):
+        return self.call("agent list")["agents"]
+
+    def agent(self, id_):
+        return next(row for row in self.agents() if row["id"] == id_)
+
+    def spawn(self, task="Work.", flags="", role="researcher", harness="claude", usd=1):
+        command = f"agent spawn --role {role} --harness {harness} --budget-usd {usd} {flags}"
+        return self.ok(command, "--task", task)["id"]
+
+    def wait(self, id_):
+        return self.call("agent wait", id=id_, timeout=PATIENCE_S)
+
+    def copy_of(self, id_):
+        return self.root / ".openlab" / "agents" / id_.partition(":")[2] / "work"
+
+    def nodes(self, kind):
+        with Record.open(self.root / ".openlab" / "ledger.sqlite") as record:
+            return record.nodes(kind)
+
+    def supervisor(self):
+        return psutil.Process(self.call("supervisor status")["pid"])
+
+    def close(self):
+        """Stop the supervisor. Returns what it logged, which should be nothing."""
+        if (self.root / ".openlab").exists():
+            self.ok("supervisor stop")
+        log = self.root / ".openlab" / "supervisor.log"
+        return log.read_text() if log.exists() else ""
