@@ -11,7 +11,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, BinaryIO
 
 
 @contextmanager
@@ -29,22 +29,29 @@ def _folder_of(base: Path, relative: PurePath) -> Iterator[int]:
         os.close(folder)
 
 
-def read_inside(base: Path, relative: str | PurePath, bytes_max: int) -> bytes:
-    """Read a plain file below `base`, following no link on the way. Raises `OSError`."""
+@contextmanager
+def open_inside(base: Path, relative: str | PurePath) -> Iterator[BinaryIO]:
+    """Open a plain file below `base` to read, following no link on the way. Raises `OSError`."""
     path = PurePath(relative)
     with _folder_of(base, path) as folder:
         # Without O_NONBLOCK, a named pipe in the file's place would hang the caller.
         descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
     try:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             raise OSError(errno.EINVAL, "not a plain file", str(path))
-        if status.st_size > bytes_max:
-            raise OSError(errno.EFBIG, f"larger than {bytes_max:,} bytes", str(path))
         with open(descriptor, "rb", closefd=False) as file:
-            return file.read(status.st_size)
+            yield file
     finally:
         os.close(descriptor)
+
+
+def read_inside(base: Path, relative: str | PurePath, bytes_max: int) -> bytes:
+    """The whole of a file that `open_inside` can open."""
+    with open_inside(base, relative) as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > bytes_max:
+            raise OSError(errno.EFBIG, f"larger than {bytes_max:,} bytes", str(relative))
+        return file.read(size)
 
 
 def write_inside(base: Path, relative: str | PurePath, data: bytes, mode: int = 0o644) -> None:

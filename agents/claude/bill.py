@@ -22,7 +22,7 @@ def _count(usage: Mapping[str, Any], key: str) -> int:
     return count
 
 
-def _total_tokens(usage: Mapping[str, Any]) -> Tokens:
+def total_tokens(usage: Mapping[str, Any]) -> Tokens:
     for_an_hour = _count(usage, "cacheCreationEphemeral1hInputTokens")
     if not {"inputTokens", "outputTokens"} <= usage.keys():
         raise ValueError("the totals have no token counts")
@@ -66,7 +66,7 @@ class Bill:
         return thread in self._seen
 
     def read(self, by_model: Mapping[str, Any]) -> list[Metered | Settled]:
-        totals = {str(model): _total_tokens(usage) for model, usage in by_model.items()}
+        totals = {str(model): total_tokens(usage) for model, usage in by_model.items()}
         if self._baseline is None:
             self._baseline = totals
         totals = {m: t.beyond(self._baseline.get(m, Tokens())) for m, t in totals.items()}

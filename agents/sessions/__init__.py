@@ -1,0 +1,1 @@
+"""The CLIs' own session files, and the sessions that the person starts by hand."""
