@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from openlab.agents.events import Event, Notice
@@ -18,6 +18,7 @@ class Dialogue(ABC):
     def __init__(self) -> None:
         self._line = bytearray()
         self._outgoing = bytearray()
+        self.replies: dict[str, object] = {}  # To calls that were heard. The caller takes them.
 
     def feed(self, chunk: bytes) -> list[Event]:
         """Take more of the process's output. No input can make this raise."""
@@ -26,16 +27,22 @@ class Dialogue(ABC):
         for end in ends:
             line, self._line = self._line + end, bytearray()
             if line.strip():
-                events += self._parse(line)
+                events += self._parse(line, self._read)
         # One byte past the limit bounds the memory, and still marks the line as too long.
         self._line += rest[: LINE_BYTES_MAX + 1 - len(self._line)]
         return events
 
-    def _parse(self, line: bytearray) -> list[Event]:
+    def hear(self, call: str, body: bytes) -> list[Event]:
+        """Take a hook's call, which waits until `replies` has its answer."""
+        return self._parse(body, lambda message: self._hear(call, message))
+
+    def _parse(
+        self, line: bytes | bytearray, read: Callable[[dict[str, Any]], Iterable[Event]]
+    ) -> list[Event]:
         if len(line) > LINE_BYTES_MAX:
             return [Notice("skipped a line that was too long")]
         try:
-            return list(self._read(json.loads(line)))
+            return list(read(json.loads(line)))
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             return [Notice(f"skipped a line that made no sense: {bytes(line[:200])!r}")]
 
@@ -46,6 +53,12 @@ class Dialogue(ABC):
 
     def _send(self, message: object) -> None:
         self._outgoing += json.dumps(message).encode() + b"\n"
+
+    def _reply(self, call: str, answer: object) -> None:
+        self.replies[call] = answer
+
+    def _hear(self, call: str, message: dict[str, Any]) -> Iterable[Event]:
+        return ()
 
     @abstractmethod
     def _read(self, message: dict[str, Any]) -> Iterable[Event]: ...

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from openlab.budgets.prices import Tokens
 
 MAIN = "main"
+TEXT_MAX = 4000  # Of what a thread said, called or got back.
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ class Brief:
     mcp_env: Mapping[str, str]
     assignment: Mapping[str, Any]  # The task as data, for a harness that reads no prose.
     session: str | None = None  # To resume.
+    hook_url: str = ""  # What is posted there goes to `Dialogue.hear`.
+    is_sandboxed: bool = False
 
 
 class Launch(NamedTuple):
@@ -45,6 +47,7 @@ class Harness(ABC):
     model: str | None = None  # The one that its first request will use. None if it has no model.
     login: SharedLogin | None = None
     is_subscription = False
+    calls_back = False  # Its process needs a `hook_url`.
 
     def __init__(self, settings: HarnessSettings, person_env: Mapping[str, str]) -> None:
         self.settings, self.person_env = settings, person_env

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from openlab.agents.claude.harness import Claude
+from openlab.agents.codex.harness import Codex
 from openlab.agents.harness import Harness
 from openlab.agents.sweep.harness import Sweep
 from openlab.errors import unknown
@@ -12,6 +13,7 @@ from openlab.settings import HarnessSettings, Settings
 
 HARNESSES: dict[str, Callable[[HarnessSettings, Mapping[str, str]], Harness]] = {
     "claude": Claude,
+    "codex": Codex,
     "sweep": Sweep,
 }
 

@@ -15,6 +15,7 @@ from openlab.workspace import Workspace
 class HarnessSettings(Table):
     command: list[str] | None = Field(default=None, min_length=1)
     model: str | None = None
+    base_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
     env: dict[str, str] = Field(default_factory=dict)
     pass_env: list[str] = Field(default_factory=list)  # Taken from the shell that starts the run.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -30,11 +31,16 @@ class Conversation:
         self._to_write = trio.Event()
         self._errors = ""
         self._is_over = False
+        self._calls = itertools.count()
+        self._hooks: dict[str, trio.Event] = {}  # Calls that wait for their replies.
+        self._in_order = trio.StrictFIFOLock()
 
     async def pump(self) -> None:
         """Runs until cancelled."""
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._write)
+            if self.process.port:
+                nursery.start_soon(self.process.port.serve, self._hear)
             async with trio.open_nursery() as readers:
                 readers.start_soon(self._read)
                 readers.start_soon(self._read_errors)
@@ -48,6 +54,8 @@ class Conversation:
 
     def flush(self) -> None:
         self._to_write.set()
+        for call in self.dialogue.replies.keys() & self._hooks.keys():
+            self._hooks.pop(call).set()
 
     def deliver(self) -> None:
         """Send the messages that this process has not been given."""
@@ -91,11 +99,23 @@ class Conversation:
     async def _read(self) -> None:
         async for chunk in self.process.stdout:
             self.process.look_inside()
+            await self._take(self.dialogue.feed(bytes(chunk)))
+
+    async def _hear(self, body: bytes) -> object:
+        call = f"hook-{next(self._calls)}"
+        replied = self._hooks[call] = trio.Event()
+        await self._take(self.dialogue.hear(call, body))
+        await replied.wait()
+        return self.dialogue.replies.pop(call)
+
+    async def _take(self, events: list[ev.Event]) -> None:
+        if events:
             with trio.CancelScope(shield=True):  # What was read from the bill must be charged.
-                for event in self.dialogue.feed(bytes(chunk)):
-                    await self._on(event)
-            self.flush()
+                async with self._in_order:
+                    for event in events:
+                        await self._on(event)
             self.runner.poke()
+        self.flush()
 
     async def _on(self, event: ev.Event) -> None:
         runner, agent = self.runner, self.runner.agent

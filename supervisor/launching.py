@@ -17,6 +17,7 @@ from openlab.sandbox import copies, git, installs
 from openlab.sandbox.bubblewrap import Box
 from openlab.studies.data.withheld import Withheld
 from openlab.supervisor.charter import Charter
+from openlab.supervisor.hookport import HookPort
 from openlab.supervisor.processes import MARK, Process
 from openlab.supervisor.tree import Agent
 from openlab.workspace import Workspace
@@ -68,8 +69,17 @@ def start(
     home, socket = home_of(workspace, agent), socket_of(workspace, agent)
     command = _write_command(folder / "bin" / "openlab")
     identity = {wire.AGENT_SOCKET: str(socket), MARK: agent.id, **installs.python_env()}
+    port = HookPort() if harness.calls_back else None
     brief = Brief(
-        home, work, instructions, [str(command), "mcp"], identity, assignment, agent.session
+        home,
+        work,
+        instructions,
+        [str(command), "mcp"],
+        identity,
+        assignment,
+        agent.session,
+        hook_url=port.url if port else "",
+        is_sandboxed=charter.sandbox is not None,
     )
     launch = harness.launch(brief)
     program, interpreters = installs.program_paths(harness.command, charter.env.get("PATH"))
@@ -85,6 +95,9 @@ def start(
         **launch.env,
         **identity,
     }
+    if port:  # A proxy could not reach it.
+        direct = [env.get("NO_PROXY"), env.get("no_proxy"), "127.0.0.1"]
+        env["NO_PROXY"] = env["no_proxy"] = ",".join(filter(None, direct))
     certificates = [Path(env[name]) for name in _NETWORK if "CERT" in name and env.get(name)]
     extra = charter.settings.sandbox
     read, write = (
@@ -104,7 +117,7 @@ def start(
         ],
         network=True,
     )
-    return Process(launch.argv, env, box, charter.sandbox), launch.dialogue
+    return Process(launch.argv, env, box, charter.sandbox, port), launch.dialogue
 
 
 def _write_command(path: Path) -> Path:

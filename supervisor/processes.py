@@ -14,6 +14,7 @@ import trio
 
 from openlab.sandbox import warden
 from openlab.sandbox.bubblewrap import Box, Bubblewrap
+from openlab.supervisor.hookport import HookPort
 
 MARK = "OPENLAB_AGENT"
 _GRACE_S = 3
@@ -49,8 +50,14 @@ class Process:
     """It dies with the supervisor: by bubblewrap, or else by a warden that holds a lifeline."""
 
     def __init__(
-        self, argv: Sequence[str], env: Mapping[str, str], box: Box, bubblewrap: Bubblewrap | None
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        box: Box,
+        bubblewrap: Bubblewrap | None,
+        port: HookPort | None = None,
     ) -> None:
+        self.port = port
         self._mark = None if bubblewrap else env[MARK]
         far_end, self._lifeline = os.pipe()
         if bubblewrap:
@@ -113,6 +120,8 @@ class Process:
     def close(self) -> None:
         for stream in (self.stdin, self.stdout, self.stderr):
             stream.close()
+        if self.port:
+            self.port.close()
 
 
 def _marked(mark: str) -> list[psutil.Process]:

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.lab import CLIS, Lab
 from tests.support.messages_api import MessagesApi
+from tests.support.responses_api import ResponsesApi
 
 
 @pytest.fixture
@@ -30,3 +31,22 @@ def claude(lab, loopback_only):
     yield api
     api.close()
     assert not api.crashes, api.crashes[0]
+
+
+@pytest.fixture
+def codex(lab, loopback_only):
+    """The scripted model behind the lab's pinned Codex CLI. It takes the same scripts."""
+    api = ResponsesApi()
+    settings = {"command": [str(CLIS / "codex")], "base_url": f"{api.url}/v1"}
+    lab.configure(harness={"codex": {**settings, "env": {"OPENAI_API_KEY": "dummy"}}})
+    yield api
+    api.close()
+    assert not api.crashes, api.crashes[0]
+
+
+@pytest.fixture(params=["claude", "codex"])
+def model(request):
+    """Each of those two in turn. Its `harness` says which."""
+    api = request.getfixturevalue(request.param)
+    api.harness = request.param
+    return api

@@ -28,11 +28,18 @@ class Account:
     is_subscription: bool = False
 
 
-def find(declared: Mapping[str, str], person_env: Mapping[str, str]) -> Account:
+def find(
+    declared: Mapping[str, str], base_url: str | None, person_env: Mapping[str, str]
+) -> Account:
     """`declared` comes from `openlab.toml`. A key that is only in the shell never pays."""
+    server = {"ANTHROPIC_BASE_URL": base_url} if base_url else {}
     if variable := _paying(declared):
         is_subscription = variable == "CLAUDE_CODE_OAUTH_TOKEN"
-        return Account(f"${variable}, as openlab.toml says", is_subscription=is_subscription)
+        return Account(
+            f"${variable}, as openlab.toml says", server, is_subscription=is_subscription
+        )
+    if base_url:  # The person's login is never sent to another server, but the CLI wants a token.
+        return Account(f"no key: it uses {base_url}", {**server, "ANTHROPIC_AUTH_TOKEN": "none"})
     home = Path(person_env.get("HOME") or Path.home())
     own_folder = person_env.get("CLAUDE_CONFIG_DIR")
     folder = Path(own_folder) if own_folder else home / ".claude"

@@ -27,7 +27,6 @@ _HOOKS = {
     "SubagentStart": [_FOREVER],
     "SubagentStop": [_FOREVER],
 }
-_TEXT_MAX = 4000
 
 
 class ClaudeDialogue(Dialogue):
@@ -163,12 +162,12 @@ class ClaudeDialogue(Dialogue):
     def _on_blocks(self, thread: str, blocks: list[Json]) -> Iterator[Event]:
         for block in blocks:
             if block["type"] == "text":
-                yield ev.Said(thread, str(block["text"])[:_TEXT_MAX])
+                yield ev.Said(thread, str(block["text"])[: ev.TEXT_MAX])
             elif block["type"] == "tool_use":
                 given = block["input"]
                 text = given.get("command") or given.get("file_path") or json.dumps(given)
                 tool = str(block["name"]).removeprefix("mcp__openlab__")
-                yield ev.Called(thread, tool, str(text)[:_TEXT_MAX])
+                yield ev.Called(thread, tool, str(text)[: ev.TEXT_MAX])
 
     def _on_results(self, thread: str, blocks: list[Json]) -> Iterator[Event]:
         for block in (block for block in blocks if block["type"] == "tool_result"):
@@ -177,7 +176,7 @@ class ClaudeDialogue(Dialogue):
             content = block.get("content") or ""
             if isinstance(content, list):
                 content = "\n".join(part.get("text", "") for part in content)
-            yield ev.Returned(thread, str(content)[:_TEXT_MAX], bool(block.get("is_error")))
+            yield ev.Returned(thread, str(content)[: ev.TEXT_MAX], bool(block.get("is_error")))
 
     def _on_system(self, message: Json) -> Iterator[Event]:
         match message["subtype"]:
@@ -188,7 +187,7 @@ class ClaudeDialogue(Dialogue):
             case "task_started" if message.get("task_type") == "local_agent":
                 thread, call = str(message["task_id"]), str(message["tool_use_id"])
                 self._subagents[thread] = call
-                text = str(message.get("description", ""))[:_TEXT_MAX]
+                text = str(message.get("description", ""))[: ev.TEXT_MAX]
                 yield ev.SubagentStarted(thread, self._callers.pop(call, MAIN), text)
             case "task_notification" if message["task_id"] in self._subagents:
                 self._read_totals(lambda: self._on_subagent_end(message))
@@ -200,7 +199,7 @@ class ClaudeDialogue(Dialogue):
         thread = message["task_id"]
         yield ev.Settled(self._subagents.pop(thread))
         yield self._bill.settle(thread)
-        text = str(message.get("summary", ""))[:_TEXT_MAX]
+        text = str(message.get("summary", ""))[: ev.TEXT_MAX]
         yield ev.SubagentEnded(thread, message.get("status") == "completed", text)
 
     def _on_rest(self) -> Iterator[Event]:

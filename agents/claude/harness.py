@@ -21,6 +21,7 @@ _ALIASES = {
     "haiku": "claude-haiku-5-5",
     "fable": "claude-fable-5-2",
 }
+_TIERS = ("OPUS", "SONNET", "HAIKU", "FABLE")
 _ENV = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",  # `result` alone can precede a sub-agent's end.
@@ -35,8 +36,11 @@ class Claude(Harness):
         super().__init__(settings, person_env)
         self.command = self.find_command("claude", "npm install -g @anthropic-ai/claude-code")
         declared = self.declared_env("claude")
-        self._account = account.find(declared, person_env)
-        self._env = {**_ENV, **self._account.env, **declared}
+        self._account = account.find(declared, settings.base_url, person_env)
+        # Another server has no model but the one named, whichever a sub-agent asks for.
+        only = settings.model if settings.base_url else None
+        tiers = {f"ANTHROPIC_DEFAULT_{tier}_MODEL": only for tier in _TIERS if only}
+        self._env = {**_ENV, **tiers, **self._account.env, **declared}
         self.payer, self.login = self._account.payer, self._account.login
         self.is_subscription = self._account.is_subscription
         self._asked_for: str | None = (

@@ -16,6 +16,9 @@ class Reply:
     cache_read: int = 0
     cache_write: int = 0
     status: int = 200
+    error: dict = field(default_factory=dict)  # More for the body of a failure.
+    headers: dict = field(default_factory=dict)
+    has_usage: bool = True
 
     def costing(self, **tokens):
         vars(self).update(tokens)
@@ -84,6 +87,9 @@ class Request:
 
 
 class MessagesApi:
+    path = "/v1/messages"
+    request_type = Request
+
     def __init__(self, script=None):
         self.script = script or steps()
         self.requests, self.bill, self.crashes = [], [], []
@@ -95,6 +101,9 @@ class MessagesApi:
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+
+    def events(self, reply, model):
+        return _events(reply, model)
 
     def tokens(self):
         """The bill in the form of a row of `agent list`."""
@@ -114,9 +123,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         api = self.server.api
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        if self.path.split("?")[0] != "/v1/messages":
-            return self._fail(404)
-        request = Request(body, dict(self.headers))
+        if self.path.split("?")[0] != api.path:
+            return self._fail(Reply(status=404))
+        request = api.request_type(body, dict(self.headers))
         api.requests.append(request)
         try:
             reply = api.script(request)
@@ -124,20 +133,22 @@ class _Handler(BaseHTTPRequestHandler):
             api.crashes.append(traceback.format_exc())
             reply = say("the script crashed")
         if reply.status != 200:
-            return self._fail(reply.status)
+            return self._fail(reply)
         api.bill.append(reply)
-        events = _events(reply, body["model"])
+        events = api.events(reply, body["model"])
         text = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
-        return self._send(200, "text/event-stream", text)
+        return self._send(reply, "text/event-stream", text)
 
-    def _fail(self, status):
-        error = {"type": "error", "error": {"type": "api_error", "message": "scripted failure"}}
-        self._send(status, "application/json", json.dumps(error))
+    def _fail(self, reply):
+        error = {"type": "api_error", "message": "scripted failure", **reply.error}
+        self._send(reply, "application/json", json.dumps({"type": "error", "error": error}))
 
-    def _send(self, status, kind, text):
+    def _send(self, reply, kind, text):
         data = text.encode()
         try:
-            self.send_response(status)
+            self.send_response(reply.status)
+            for name, value in reply.headers.items():
+                self.send_header(name, str(value))
             self.send_header("content-type", kind)
             self.send_header("content-length", str(len(data)))
             self.end_headers()

@@ -1,0 +1,1 @@
+"""The Codex CLI, through its app-server."""
