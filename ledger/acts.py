@@ -29,6 +29,7 @@ PERSON_KINDS = frozenset(
         "resume",
         "raise",
         "confirmation",
+        "rewind",
     }
 )
 FRESH_S = 30 * 60  # How long after the ledger has moved on a signed head still counts.
@@ -65,6 +66,8 @@ class Trust:
     workspace: str
     pin: Node | None = None
     breaks: list[Node] = field(default_factory=list)  # Pins that the key before did not endorse.
+    rewinds: list[Node] = field(default_factory=list)  # Each signs for a part that was lost.
+    lines: list[list[str]] = field(default_factory=list)  # Fingerprints, each endorsing the next.
     nonces: set[str] = field(default_factory=set)
 
     @classmethod
@@ -79,11 +82,17 @@ class Trust:
         if node.kind == "key":
             if self.pin and not node.data.get("endorsement"):
                 self.breaks.append(node)
+            if not (self.pin and node.data.get("endorsement")):
+                self.lines.append([])
+            self.lines[-1].append(fingerprint(node.data["public"]))
             self.pin = node
+        elif node.kind == "rewind":
+            self.rewinds.append(node)
 
     def summary(self) -> dict[str, Any]:
         """What every view of the record says about its key."""
         breaks = [{"node": node.id, "at": node.at, **_key_of(node)} for node in self.breaks]
+        breaks += [{"node": node.id, "at": node.at, **node.data} for node in self.rewinds]
         return {"key": _key_of(self.pin) if self.pin else None, "trust_breaks": breaks}
 
 

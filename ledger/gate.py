@@ -10,23 +10,27 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from openlab.errors import Refusal
-from openlab.ledger import acts
-from openlab.ledger.nodes import FORMAT, Entry, Node, decode, encode, link
-from openlab.ledger.record import SCHEMA, Record, altered, format_of
+from openlab.ledger import acts, asides
+from openlab.ledger.heads import Witness
+from openlab.ledger.nodes import FORMAT, Entry, Node, altered, decode, encode, link
+from openlab.ledger.record import SCHEMA, Record, format_of
+from openlab.workspace import Workspace
 
 Guard = Callable[[Record, Entry], None]  # Raises `Refusal` to say no.
 Guards = Mapping[str, Sequence[Guard]]  # By kind. A kind that is not here cannot be written.
+_AFTER_A_LOSS = ("key", "rewind")  # What it takes to sign for one.
 
 
 class Ledger(Record):
     def __init__(self, path: Path, *guards: Guards) -> None:
-        self._guards: dict[str, list[Guard]] = {"workspace": [_only_first], "key": []}
+        self._guards: dict[str, list[Guard]] = {"workspace": [_only_first], "key": [], "rewind": []}
         self._subscribers: list[Callable[[Node], None]] = []
         self._appended: list[Node] = []
         for more in guards:
             self.add_guards(more)
         try:
-            super().__init__(sqlite3.connect(path, isolation_level=None))
+            super().__init__(sqlite3.connect(path, isolation_level=None), path)
+            self.witness = Witness(Workspace(path.parent.parent), self)
             is_new = format_of(self.db) == 0
             self.db.execute("PRAGMA journal_mode = WAL")
             self.db.execute("PRAGMA synchronous = FULL")
@@ -63,6 +67,8 @@ class Ledger(Record):
             self.db.rollback()
             raise
         appended, self._appended = self._appended, []
+        if appended:
+            self.witness.advance()
         for node in appended:
             for subscriber in self._subscribers:
                 subscriber(node)
@@ -77,13 +83,16 @@ class Ledger(Record):
             )
         with self.transaction():
             now = time.time()
+            if entry.kind not in _AFTER_A_LOSS:
+                self.witness.check()
             if entry.kind in acts.PERSON_KINDS or entry.act is not None:
                 acts.guard(self, entry, now)
             for guard in self._guards[entry.kind]:
                 guard(self, entry)
             seq, previous = self.head()
-            body = encode(seq + 1, now, entry)
-            node = decode(body, link(previous, body.encode()))
+            body = encode(seq + 1, now, asides.put_aside(self.objects, entry))
+            body = self.objects.without_lookalikes(body)
+            node = asides.made_whole(self.objects, decode(body, link(previous, body.encode())))
             row = (node.seq, node.kind, node.topic, body, node.hash)
             self.db.execute("INSERT INTO nodes VALUES (?, ?, ?, ?, ?)", row)
             self._appended.append(node)

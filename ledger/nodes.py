@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from openlab.errors import Refusal
+
 FORMAT = 1
 NO_HASH = bytes(32)
 NODE_PREFIX = b"openlab.node.v1\0"
@@ -39,6 +41,16 @@ class Node(Entry):
     @property
     def id(self) -> str:
         return f"{self.kind}:{self.hash[:6].hex()}"
+
+
+def altered(what: str, **details: object) -> Refusal:
+    return Refusal(
+        "record-altered",
+        what,
+        "The record was changed outside Openlab, or damaged. From there on it proves nothing.",
+        "Restore .openlab/ from a copy that verifies, and keep the damaged one as evidence.",
+        details,
+    )
 
 
 def canonical(value: object) -> str:

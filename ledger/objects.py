@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from openlab import files
-from openlab.ledger.nodes import canonical
-from openlab.ledger.record import altered
+from openlab.ledger.nodes import altered, canonical
+
+REFERENCE = re.compile(r'"(sha256:[0-9a-f]{64})"')  # As it stands in JSON.
 
 
 def reference(data: bytes) -> str:
@@ -39,6 +41,28 @@ class Objects:
         if reference(data) != ref:
             raise altered(f"the stored file {ref[:19]} no longer has that hash")
         return data
+
+    def rehash(self, ref: str) -> str | None:
+        """The reference that the file has now, or None if there is none to read."""
+        hasher = hashlib.sha256()
+        if not self.path(ref).is_file():
+            return None
+        with open(self.path(ref), "rb") as file:
+            while chunk := file.read(1 << 20):
+                hasher.update(chunk)
+        return f"sha256:{hasher.hexdigest()}"
+
+    def without_lookalikes(self, body: str) -> str:
+        """The same JSON, in which only stored files are spelt as references.
+
+        Anyone's text, such as an image's digest in a parameter, could otherwise name a file that
+        never existed, and the record would never verify again.
+        """
+
+        def spelt(match: re.Match[str]) -> str:
+            return match[0] if self.path(match[1]).exists() else match[0].replace(":", r"\u003a")
+
+        return REFERENCE.sub(spelt, body)
 
     def put_json(self, value: object) -> str:
         return self.put(canonical(value).encode())

@@ -10,7 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from openlab.errors import Refusal
+from openlab.ledger.asides import made_whole
 from openlab.ledger.nodes import FORMAT, NO_HASH, Node, decode
+from openlab.ledger.nodes import altered as altered
+from openlab.ledger.objects import Objects
 
 SCHEMA = f"""
 CREATE TABLE nodes (
@@ -32,19 +35,10 @@ _ID = re.compile(r"(?:([a-z-]+):)?([0-9a-f]{4,12})")
 Match = str | int | None
 
 
-def altered(what: str, **details: object) -> Refusal:
-    return Refusal(
-        "record-altered",
-        what,
-        "The record was changed outside Openlab, or damaged. From there on it proves nothing.",
-        "Restore .openlab/ from a copy that verifies, and keep the damaged one as evidence.",
-        details,
-    )
-
-
 class Record:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, path: Path) -> None:
         self.db = db
+        self.objects = Objects(path.with_name("objects"))
 
     @classmethod
     @contextmanager
@@ -57,7 +51,7 @@ class Record:
                 db = sqlite3.connect(":memory:")
                 db.executescript(SCHEMA)
             db.execute("BEGIN")
-            yield cls(db)
+            yield cls(db, path)
         except sqlite3.DatabaseError as error:
             raise altered(f"the ledger cannot be read: {error}") from error
         finally:
@@ -117,8 +111,10 @@ class Record:
         rows = self.db.execute(f"SELECT seq, body, hash FROM nodes {clause}", values).fetchall()
         for seq, body, hash_ in rows:
             try:
-                yield decode(body, hash_)
-            except (ValueError, TypeError):
+                yield made_whole(self.objects, decode(body, hash_))
+            except Refusal as lost:
+                raise altered(f"node {seq} cannot be read: {lost.message}", seq=seq) from None
+            except (ValueError, TypeError, KeyError, AttributeError):
                 raise altered(f"node {seq} cannot be read", seq=seq) from None
 
 

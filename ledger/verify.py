@@ -1,13 +1,17 @@
-"""Recomputes the chain and every signature, and names the first bad node."""
+"""Checks the chain, the signatures and the stored files, and names the first bad node."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
-from openlab.errors import Refusal
+from openlab.errors import Refusal, usage
 from openlab.ledger import acts
-from openlab.ledger.nodes import NO_HASH, link
-from openlab.ledger.record import Record, altered
+from openlab.ledger.artifacts import Artifacts
+from openlab.ledger.heads import Seen
+from openlab.ledger.nodes import NO_HASH, altered, link
+from openlab.ledger.record import Record
 
 Fault = tuple[int, str]  # A node's place in the chain, and what is wrong with it.
 
@@ -15,17 +19,64 @@ _MISFILED = """
 SELECT min(seq) FROM nodes
 WHERE instr(body, '{"seq":' || seq || ',"kind":"' || kind || '","topic":"' || topic || '",') != 1
 """
+# Guards count through this index, so a node that is missing from it is as good as removed.
+_UNINDEXED = """
+SELECT min(seq) FROM nodes AS n NOT INDEXED WHERE NOT EXISTS (
+    SELECT 1 FROM nodes INDEXED BY nodes_by_topic
+    WHERE kind = n.kind AND topic = n.topic AND seq = n.seq
+)
+"""
 
 
-def verify(record: Record) -> dict[str, Any]:
-    trust = acts.Trust(record.workspace_id)
-    faults = [_broken_link(record), _misfiled(record), _forged(record, trust)]
+def verify(
+    record: Record, seen: Seen | None = None, fingerprints: Sequence[str] = ()
+) -> dict[str, Any]:
+    """`seen` is a head that the record must hold, and `fingerprints` are who may have signed."""
+    _refuse_first(record, _broken_link(record), _misfiled(record))
+    trust, artifacts = acts.Trust(record.workspace_id), Artifacts(record)
+    _refuse_first(record, _forged(record, trust), artifacts.first_fault())
+    if seen and not seen.is_in(record):
+        raise seen.refusal(record)
+    if fingerprints:
+        _require_signers(trust, fingerprints)
+    seq, head = record.head()
+    return {
+        "nodes": seq,
+        "head": head.hex(),
+        "signatures": len(trust.nonces),
+        "files": len(artifacts.found),
+        "freed": len(artifacts.freed),
+        "last_seen": seen.nodes if seen else None,
+        **trust.summary(),
+    }
+
+
+def _refuse_first(record: Record, *faults: Fault | None) -> None:
     if found := [fault for fault in faults if fault]:
         seq, why = min(found, key=lambda fault: fault[0])
         name = _name(record, seq)
         raise altered(f"node {seq}{f' ({name})' if name else ''} is bad: {why}", seq=seq, node=name)
-    seq, head = record.head()
-    return {"nodes": seq, "head": head.hex(), "signatures": len(trust.nonces), **trust.summary()}
+
+
+def _require_signers(trust: acts.Trust, fingerprints: Sequence[str]) -> None:
+    """Both keys sign a handover, so one fingerprint stands for its whole line of keys."""
+    given = {re.sub(r"[\s:]", "", each).lower() for each in fingerprints}
+    for odd in (each for each in given if not re.fullmatch("[0-9a-f]{32}", each)):
+        raise usage(
+            f"{odd!r:.80} is not a fingerprint", "Give the 32 digits of `openlab person show`."
+        )
+    strangers = [line[-1] for line in trust.lines if given.isdisjoint(line)]
+    if strangers or not trust.lines:
+        raise Refusal(
+            "wrong-key",
+            f"the key {strangers[0]} has signed in this record, and is not the one that you gave"
+            if strangers
+            else "no key has signed anything in this record",
+            "The chain is whole, but anyone can make a chain, and a key to sign it with.",
+            "Ask the person for their fingerprint. If they replaced a lost key, give --fingerprint "
+            "once for each.",
+            {"keys": [line[-1] for line in trust.lines]},
+        )
 
 
 def _broken_link(record: Record) -> Fault | None:
@@ -42,7 +93,10 @@ def _broken_link(record: Record) -> Fault | None:
 
 def _misfiled(record: Record) -> Fault | None:
     seq = record.db.execute(_MISFILED).fetchone()[0]
-    return (seq, "it is filed under another place, kind or topic than it states") if seq else None
+    if seq:
+        return seq, "it is filed under another place, kind or topic than it states"
+    seq = record.db.execute(_UNINDEXED).fetchone()[0]
+    return (seq, "it is hidden from the ledger's index") if seq else None
 
 
 def _forged(record: Record, trust: acts.Trust) -> Fault | None:

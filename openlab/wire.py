@@ -120,7 +120,7 @@ def start(root: str) -> Connection:
     """Start a detached supervisor and reach it. Of racing starters, the lock lets one through."""
     import subprocess
 
-    kept = ("HOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "PATH")
+    kept = ("HOME", "XDG_STATE_HOME", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "PATH")
     env = {name: os.environ[name] for name in kept if name in os.environ}
     deadline = time.monotonic() + _START_S
     while time.monotonic() < deadline:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _SESSIONS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 _FOR_AGENTS = (
-    *("HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "TZ"),
+    *("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "TZ"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
 )
@@ -67,7 +67,7 @@ class Client:
 
     def about(self, spawns: bool) -> Json:
         """The caller's side of a request. Nothing depends on who started the supervisor."""
-        names = ["PATH"]
+        names = ["PATH", "HOME", "XDG_STATE_HOME"]
         if spawns and self.root and not self.agent_socket:
             from pathlib import Path
 

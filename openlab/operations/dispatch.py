@@ -58,6 +58,8 @@ async def _run(supervisor: Supervisor, agent: Agent | None, request: Json) -> An
             f"Your tools are: {', '.join(o.tool for o in tools_of(supervisor, agent))}.",
         )
     workspace, agent_id = supervisor.workspace, agent.id if agent else None
+    if agent is None:
+        supervisor.ledger.witness.watch(request.get("env", {}))
     if operation.runs == "slow-read":
         read = "openlab.operations.reading:read"
         return await supervisor.workers.call(read, str(workspace.root), agent_id, request, True)

@@ -1,19 +1,24 @@
-"""Operations on the record as a whole: its key, and its verification."""
+"""Operations on the record as a whole: its key, its verification, and a lost end."""
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Any
 
-from openlab.errors import usage
-from openlab.ledger import acts
+from openlab.errors import Refusal, usage
+from openlab.ledger import acts, heads
 from openlab.ledger.verify import verify as verify_record
 from openlab.operations.call import Call, Served
 from openlab.studies.plans import plan as plans
 
 
-def verify(call: Call, name: str | None) -> dict[str, Any]:
-    verified = verify_record(call.record)
+def verify(call: Call, name: str | None, fingerprint: list[str]) -> dict[str, Any]:
+    # An agent's variables count for nothing: the supervisor's own say where the head is kept.
+    env = {} if call.agent_id else call.request.get("env", {})
+    folder = heads.folder(env if "HOME" in env or "XDG_STATE_HOME" in env else os.environ)
+    seen = heads.last_seen(folder, call.workspace, call.record)
+    verified = verify_record(call.record, seen, fingerprint)
     if name and not call.record.last("dataset", name):
         plans.read(call.root, name)
     return verified
@@ -36,3 +41,20 @@ async def pin(
     data = {"handle": handle, "public": public, "demo": demo, "endorsement": endorsement}
     call.supervisor.ledger.append(call.signed("key", "", data, shown))
     return acts.Trust.of(call.record).summary()
+
+
+async def accept(call: Served, reason: str) -> dict[str, Any]:
+    ledger = call.supervisor.ledger
+    if not (losses := ledger.witness.losses()):
+        raise Refusal(
+            "not-allowed",
+            "this record has lost nothing since it was last seen",
+            "Nothing was signed. A changed node or file cannot be accepted, only restored.",
+            "`openlab study verify` says whether anything else is wrong.",
+        )
+    # Not `how_lost`: a first act pins the key, which moves the end between the two requests.
+    shown = [f"Accept the loss of a record that had {seen.nodes:,} nodes." for seen in losses]
+    shown += ["Trials, looks and spend in the lost part will no longer count.", f"Reason: {reason}"]
+    data = {"lost": [seen.lost() for seen in losses], "reason": reason}
+    node = ledger.append(call.signed("rewind", "", data, shown))
+    return {"rewind": node.id, **acts.Trust.of(call.record).summary()}

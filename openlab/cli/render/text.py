@@ -62,8 +62,10 @@ def trust_warnings(data: Mapping[str, Any]) -> list[str]:
         lines.append("Signed with a demo key: this record shows how Openlab works, and no more.")
     for broken in data["trust_breaks"]:
         day = time.strftime("%Y-%m-%d %H:%M", time.localtime(broken["at"]))
-        lines.append(
-            f"BREAK IN TRUST: on {day}, {broken['node']} pinned {broken['handle']}'s key "
-            f"{broken['fingerprint']} without the key before it."
-        )
+        if "lost" in broken:
+            what = f"accepted that part of the record was lost: {broken['reason']}"
+        else:
+            key = f"{broken['handle']}'s key {broken['fingerprint']}"
+            what = f"pinned {key} without the key before it."
+        lines.append(f"BREAK IN TRUST: on {day}, {broken['node']} {what}")
     return lines

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from openlab.operations.schema import Operation
-from openlab.operations.table import agents, person, proposals, studies, workspace
+from openlab.operations.table import agents, person, proposals, record, studies, workspace
 
 # In the order of `openlab --help`.
 OPERATIONS: dict[str, Operation] = {
     operation.name: operation
-    for part in (proposals, studies, agents, person, workspace)
+    for part in (proposals, studies, agents, person, record, workspace)
     for operation in part.OPERATIONS
 }
 GROUPS = {
@@ -16,6 +16,7 @@ GROUPS = {
     "study": "Sealed plans, counted trials and their record",
     "agent": "Start, follow and stop agents",
     "person": "The key that signs what only you may do",
+    "record": "Go on after part of the record was lost",
     "supervisor": "The process that owns the agents and the record",
 }
 

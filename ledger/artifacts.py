@@ -1,0 +1,74 @@
+"""Checks the stored files that nodes name."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from openlab.ledger.objects import REFERENCE
+from openlab.ledger.record import Record
+
+# A reference under one of these keys of a node's data is a manifest, which names further files.
+# Nothing else is looked into: study code wrote some stored files, and may make them look like one.
+_MANIFESTS = ("snapshot", "recipe")
+
+
+def manifests_of(data: Mapping[str, Any], keys: tuple[str, ...] = _MANIFESTS) -> Iterator[str]:
+    return (data[key] for key in keys if REFERENCE.fullmatch(json.dumps(data.get(key))))
+
+
+def naming_nodes(record: Record) -> Iterator[tuple[int, str]]:
+    """The place and body of each node that names a stored file."""
+    return record.db.execute(
+        """SELECT seq, CAST(body AS TEXT) FROM nodes WHERE body GLOB '*"sha256:*' ORDER BY seq"""
+    )
+
+
+class Artifacts:
+    """A file may be missing only if a later `freed` node lists its digits under `objects`."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._freed_at = {
+            f"sha256:{digits}": node.seq
+            for node in record.nodes("freed")
+            for digits in node.data["objects"]
+        }
+        self._contents: dict[str, list[str]] = {}
+        self.found: set[str] = set()
+        self.freed: set[str] = set()
+
+    def first_fault(self) -> tuple[int, str] | None:
+        for seq, body in naming_nodes(self._record):
+            if why := self._fault(seq, REFERENCE.findall(body)):
+                return seq, why
+            try:
+                manifests = list(manifests_of(json.loads(body)["data"]))
+            except (ValueError, KeyError, TypeError, AttributeError):
+                return seq, "it cannot be read"
+            for manifest in manifests:
+                if manifest in self.found and (why := self._fault(seq, self._named_by(manifest))):
+                    return seq, why
+        return None
+
+    def _named_by(self, manifest: str) -> list[str]:
+        if manifest not in self._contents:
+            listed = self._record.objects.get_json(manifest)
+            self._contents[manifest] = [entry["content"] for entry in listed.values()]
+        return self._contents[manifest]
+
+    def _fault(self, seq: int, refs: list[str]) -> str | None:
+        for ref in refs:
+            if ref in self.found:
+                continue
+            actual = self._record.objects.rehash(ref)
+            if actual == ref:
+                self.found.add(ref)
+            elif actual is None and self._freed_at.get(ref, 0) > seq:
+                self.freed.add(ref)
+            else:
+                path = self._record.objects.path(ref)
+                how = "has been changed" if actual else "is missing"
+                return f"its stored file .openlab/objects/{path.parent.name}/{path.name} {how}"
+        return None

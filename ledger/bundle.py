@@ -1,0 +1,108 @@
+"""Writes an export: text files under a manifest, and if asked the record and its verifier.
+
+Of the stored files only the source code of snapshots goes in. All the others stay home unless
+they are listed here: rows, and the losses, predictions and models from which rows can be had.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from openlab.errors import Refusal
+from openlab.ledger import acts, artifacts
+from openlab.ledger.nodes import FORMAT
+from openlab.ledger.record import Record
+
+_MANIFEST, _RECORD = "manifest.json", "record.jsonl"
+_VERIFIER = Path(__file__).with_name("standalone.py")
+_SOURCE = {".py", ".sh", ".r", ".jl", ".toml", ".yaml", ".yml"}
+
+
+def write(
+    folder: Path,
+    record: Record,
+    verified: Mapping[str, Any],
+    tables: Mapping[str, bytes],
+    with_record: bool,
+) -> list[str]:
+    """Write the export, or bring an earlier one up to date. Returns its top-level names."""
+    before = _earlier(folder, record, with_record)
+    contents: dict[str, Iterable[bytes]] = {name: [table] for name, table in tables.items()}
+    if with_record:
+        contents |= {_RECORD: _lines(record), "verify.py": [_verifier()]}
+        contents[".gitattributes"] = [b"* -text\n"]  # Or git may change the line ends.
+        contents |= {f"code/{ref[7:]}": [text] for ref, text in _code(record)}
+    manifest = {
+        "format": FORMAT,
+        "workspace": record.workspace_id,
+        **{key: verified[key] for key in ("nodes", "head", "key")},
+        "files": {},
+    }
+    if not before:  # So that an export that is cut short can be written over.
+        _put(folder / _MANIFEST, [json.dumps(manifest).encode()])
+    manifest["files"] = {name: _put(folder / name, parts) for name, parts in contents.items()}
+    _put(folder / _MANIFEST, [json.dumps(manifest, indent=2, sort_keys=True).encode(), b"\n"])
+    return sorted(
+        {_MANIFEST, *(re.sub("/.*", "/", name) for name in contents)} - {".gitattributes"}
+    )
+
+
+def _earlier(folder: Path, record: Record, with_record: bool) -> bool:
+    """Whether the folder has an export that this one continues. Anything else in it is refused."""
+    if not folder.exists() or (folder.is_dir() and not set(os.listdir(folder)) - {".git"}):
+        return False
+    why, fix = "is not empty, and is not an export", "Give --dir a new or an empty folder."
+    with suppress(OSError, ValueError, KeyError, TypeError, OverflowError):
+        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        head = record.at(int(manifest["nodes"]))
+        if manifest["nodes"] and (head is None or head.hash.hex() != manifest["head"]):
+            why = "has the export of a record that this one does not continue"
+        elif _RECORD in manifest["files"] and not with_record:
+            why, fix = "has an export with the record", f"Add --with-record. Or: {fix}"
+        else:
+            return True
+    raise Refusal("already-exists", f"{folder} {why}", "Nothing was written over.", fix)
+
+
+def _lines(record: Record) -> Iterator[bytes]:
+    rows = record.db.execute("SELECT hash, CAST(body AS BLOB) FROM nodes ORDER BY seq")
+    return (b'{"hash":"%s","node":%s}\n' % (hash_.hex().encode(), body) for hash_, body in rows)
+
+
+def _verifier() -> bytes:
+    kinds = json.dumps(sorted(acts.PERSON_KINDS))
+    return _VERIFIER.read_text().replace("KINDS: list[str] = []", f"KINDS = {kinds}").encode()
+
+
+def _code(record: Record) -> Iterator[tuple[str, bytes]]:
+    """Each snapshot's manifest and source files. Never a recipe: it would remake the holdout."""
+    objects, wanted = record.objects, set()
+    for _, body in artifacts.naming_nodes(record):
+        wanted.update(artifacts.manifests_of(json.loads(body)["data"], ("snapshot",)))
+    for manifest in [ref for ref in wanted if objects.path(ref).exists()]:
+        for path, entry in objects.get_json(manifest).items():
+            if PurePosixPath(path).suffix.lower() in _SOURCE:
+                wanted.add(entry["content"])
+    return ((ref, objects.get(ref)) for ref in sorted(wanted) if objects.path(ref).exists())
+
+
+def _put(path: Path, parts: Iterable[bytes]) -> str:
+    """Replace a file whole, and return its hash."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft, hasher = path.with_name(f".{os.getpid()}.part"), hashlib.sha256()
+    try:
+        with open(draft, "xb") as file:
+            for part in parts:
+                hasher.update(part)
+                file.write(part)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return hasher.hexdigest()

@@ -1,0 +1,41 @@
+"""`openlab export`: results as tables, and with them the record, for someone without Openlab."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from openlab.errors import usage
+from openlab.ledger import bundle
+from openlab.operations import record as records
+from openlab.operations import studies
+from openlab.operations.call import Call
+from openlab.studies import summary
+from openlab.studies.plans import plan as plans
+from openlab.studies.plans import seal
+
+
+def export(call: Call, dir_: Path | None, with_record: bool) -> dict[str, Any]:
+    folder = dir_ or call.workspace.root / "openlab-export"
+    _require_apart(call, folder)
+    verified = records.verify(call, None, [])
+    names = dict.fromkeys(node.topic for node in call.record.nodes("seal"))
+    sealed = [study for name in names if (study := seal.sealed(call.record, name))]
+    statuses = {study.name: studies.status(call, study.name) for study in sealed}
+    tables = {
+        "trials.csv": summary.trials_csv(call.record, sealed),
+        "studies.json": summary.studies_json(sealed, statuses),
+    }
+    written = bundle.write(folder, call.record, verified, tables, with_record)
+    about = {"dir": str(folder), "files": written, "studies": list(names)}
+    return {**verified, **about, "with_record": with_record}
+
+
+def _require_apart(call: Call, folder: Path) -> None:
+    root = call.workspace.root
+    for taken in (call.workspace.state, *(root / name for name in plans.names(root))):
+        if folder.is_relative_to(taken):
+            raise usage(
+                f"{folder} is inside {taken.name}/, where an export would pass for part of it",
+                "Give --dir a folder of its own.",
+            )

@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+from openlab.operations.schema import Argument, Operation
+
+OPERATIONS = (
+    Operation(
+        "study verify",
+        "Check the record's chain, signatures and stored files, and that none of it is lost.",
+        "slow-read",
+        "operations.record:verify",
+        Argument("[NAME]", "A study that must be there. The whole record is checked either way."),
+        Argument("--fingerprint", "Fail if any key but this one signed.", "list", shown_as="KEY"),
+        agents=True,
+    ),
+    Operation(
+        "export",
+        "Write every study's trials and results as text files. No row of data is among them.",
+        "slow-read",
+        "operations.exporting:export",
+        Argument("--dir", "Where: openlab-export/, if not given.", "path", shown_as="DIR"),
+        Argument("--with-record", "Add the record, the code and a standalone verifier.", "flag"),
+    ),
+    Operation(
+        "record accept",
+        "Go on with a record that has lost its end. The loss is shown for ever after.",
+        "write",
+        "operations.record:accept",
+        Argument("--reason", "What happened.", required=True, shown_as="TEXT"),
+        person=True,
+        then="cli.record:restart",
+    ),
+)
