@@ -83,7 +83,8 @@ def _verifier() -> bytes:
 
 def _code(record: Record) -> Iterator[tuple[str, bytes]]:
     """Each snapshot's manifest and source files. Never a recipe: it would remake the holdout."""
-    objects, wanted = record.objects, set()
+    objects = record.objects
+    wanted: set[str] = set()
     for _, body in artifacts.naming_nodes(record):
         wanted.update(artifacts.manifests_of(json.loads(body)["data"], ("snapshot",)))
     for manifest in [ref for ref in wanted if objects.path(ref).exists()]:
