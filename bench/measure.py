@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from tests.support.lab import Lab
 
+PEERS = Path(__file__).parents[1] / ".tools" / "peers" / "bin"  # Such as `dvc`.
+
 
 class Comparison(NamedTuple):
     what: str
