@@ -4,6 +4,10 @@
     warden.py --job FOLDER               the steps of FOLDER/job.json, under its limits
 
 A job's warden is detached: it leaves FOLDER/exit.json for whichever supervisor is there by then.
+
+A step with a feed is run in lock-step. A feed is a file of messages, each after its length in 8
+bytes. The step is sent one on standard input, and the next only once it has answered with a line
+on standard output, which the warden keeps where the step cannot change it.
 """
 
 from __future__ import annotations
@@ -14,12 +18,14 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from typing import Any
 
 _POLL_S = 0.1
 _GRACE_S = 3
+_CHUNK_BYTES = 1 << 20
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -92,16 +98,51 @@ def keep(lifeline: int, command: list[str]) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _run_steps(job: dict[str, Any], signals: int, log: int) -> dict[str, Any]:
+def _feed(step: dict[str, Any], process: subprocess.Popen[bytes]) -> None:
+    """Stops at the first answer that is missing or too long. Who reads the answers sees that."""
+    assert process.stdin and process.stdout
+    room = step["answer_bytes"]
+    with (
+        suppress(BrokenPipeError),
+        process.stdout,
+        process.stdin,
+        open(step["feed"], "rb") as feed,
+        open(step["answers"], "wb", buffering=0) as answers,
+    ):
+        while head := feed.read(8):
+            process.stdin.write(head)
+            left = int.from_bytes(head, "big")
+            while chunk := feed.read(min(left, _CHUNK_BYTES)):
+                left -= process.stdin.write(chunk)
+            process.stdin.flush()
+            line = b""
+            while not line.endswith(b"\n"):
+                if not (line := process.stdout.readline(min(room, _CHUNK_BYTES))):
+                    return
+                room -= answers.write(line)
+
+
+def _start(step: dict[str, Any], log: int, feeders: list[threading.Thread]) -> Any:
+    stdin, stdout = (subprocess.PIPE, subprocess.PIPE) if step["feed"] else (None, log)
+    process = subprocess.Popen(
+        step["argv"], cwd=step["cwd"], env=step["env"], stdin=stdin, stdout=stdout, stderr=log
+    )
+    if step["feed"]:
+        feeders.append(threading.Thread(target=_feed, args=(step, process), daemon=True))
+        feeders[-1].start()
+    return process
+
+
+def _run_steps(
+    job: dict[str, Any], signals: int, log: int, feeders: list[threading.Thread]
+) -> dict[str, Any]:
     waiting = list(job["steps"])
     running: dict[str, subprocess.Popen[bytes]] = {}
-    deadline = time.monotonic() + job["seconds"]
+    deadlines = {s["name"]: time.monotonic() + job["seconds"] * s["patience"] for s in waiting}
     while waiting or running:
         while waiting and len(running) < job["parallel"]:
             step = waiting.pop(0)
-            running[step["name"]] = subprocess.Popen(
-                step["argv"], cwd=step["cwd"], env=step["env"], stdout=log, stderr=log
-            )
+            running[step["name"]] = _start(step, log, feeders)
         if _is_told_to_end(signals, [], _POLL_S):
             return {"reason": "cancelled"}
         for name, process in list(running.items()):
@@ -111,10 +152,10 @@ def _run_steps(job: dict[str, Any], signals: int, log: int) -> dict[str, Any]:
                 del running[name]
             elif sum(_descendants(process.pid).values()) > job["memory_bytes"]:
                 return {"reason": "memory", "step": name}
+            elif time.monotonic() > deadlines[name]:
+                return {"reason": "time", "step": name}
         if os.fstat(log).st_size > job["log_bytes"]:
             return {"reason": "output"}
-        if (waiting or running) and time.monotonic() > deadline:
-            return {"reason": "time"}
     return {"reason": "ok"}
 
 
@@ -133,10 +174,13 @@ def run_job(folder: str) -> int:
         job = json.load(file)
     started = time.monotonic()
     log = os.open("log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    feeders: list[threading.Thread] = []
     try:
-        outcome = _run_steps(job, signals, log)
+        outcome = _run_steps(job, signals, log, feeders)
     finally:
         _kill_all()
+    for feeder in feeders:
+        feeder.join(_GRACE_S)
     with open("exit.part", "w") as file:
         json.dump({**outcome, "seconds": round(time.monotonic() - started, 3)}, file)
     os.replace("exit.part", "exit.json")

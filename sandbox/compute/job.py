@@ -14,12 +14,18 @@ class Step:
 
     It starts at the top of the snapshot, finds `inputs` by name in `$OPENLAB_IN`, and writes to
     `$OPENLAB_OUT`. In `argv`, `{python}` is the interpreter and `{in}` is the inputs' folder.
+
+    With a `feed`, a file of `framed` messages that the process cannot see, it is sent each one
+    on standard input only after it has answered the one before with a line on standard output.
     """
 
     name: str
     argv: Sequence[str]
     inputs: Mapping[str, Path]
     env: Mapping[str, str] = field(default_factory=dict)
+    feed: Path | None = None
+    answer_bytes: int = 1 << 28  # For all its answers together.
+    patience: float = 1  # How many times the job's `seconds` it may take.
 
 
 @dataclass(frozen=True)
@@ -46,3 +52,12 @@ def log_of(folder: Path) -> Path:
 def output_of(folder: Path, step: str) -> Path:
     """Study code wrote what is in here: read it with `files.read_inside`."""
     return folder / "steps" / step / "out"
+
+
+def framed(message: bytes) -> bytes:
+    return len(message).to_bytes(8, "big") + message
+
+
+def answers_of(folder: Path, step: str) -> Path:
+    """A fed step's answers, one a line. Study code chose the bytes, and the warden wrote them."""
+    return folder / "steps" / step / "answers"

@@ -18,7 +18,7 @@ from openlab import files
 from openlab.ledger.objects import Objects
 from openlab.sandbox import installs, snapshots, warden
 from openlab.sandbox.bubblewrap import Box, Bubblewrap
-from openlab.sandbox.compute.job import Job, Outcome, Step, output_of
+from openlab.sandbox.compute.job import Job, Outcome, Step, answers_of, output_of
 
 _LOG_BYTES_MAX = 256 << 20
 _INSIDE = Path("/openlab")
@@ -84,7 +84,16 @@ class Local:
             **installs.python_env(),
             **step.env,
         }
-        return {"name": step.name, "argv": argv, "cwd": str(code), "env": env}
+        return {
+            "name": step.name,
+            "argv": argv,
+            "cwd": str(code),
+            "env": env,
+            "feed": str(step.feed) if step.feed else None,
+            "answers": str(answers_of(job.folder, step.name)),
+            "answer_bytes": step.answer_bytes,
+            "patience": step.patience,
+        }
 
 
 def was_submitted(folder: Path) -> bool:
@@ -117,5 +126,5 @@ def outcome(folder: Path) -> Outcome:
 
 def clean_up(folder: Path) -> None:
     """Leave only the log."""
-    for name in ("code", "steps"):
+    for name in ("code", "steps", "feeds"):
         shutil.rmtree(folder / name, ignore_errors=True)

@@ -40,6 +40,7 @@ class Data(Table):
     target: str
     time: str | None = None
     group: str | None = None
+    known: list[str] = Field(default_factory=list)  # Columns that are known in advance.
 
 
 class Split(Table):
@@ -53,6 +54,10 @@ class Evaluation(Table):
     metric: str = "mae"
     baselines: list[str] = Field(min_length=1)
     season: PositiveInt = 7
+    horizon: PositiveInt = 1  # How many times ahead of the last known row a forecast is.
+    quantiles: list[Annotated[float, Field(gt=0, lt=1)]] = Field(
+        default=[0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9], min_length=1
+    )
 
 
 class Budget(Table):
@@ -111,6 +116,12 @@ def _problems(file: TomlFile, plan: Plan) -> Iterator[Problem]:
         yield file.problem(["data"], "[data] needs a file or a recipe", "Give just one of them.")
     if plan.is_temporal and plan.data.time is None:
         yield file.problem(["data"], "a temporal study needs its time column", 'Add time = "NAME".')
+    if not plan.is_temporal and (plan.data.known or plan.evaluation.horizon > 1):
+        at = ["data", "known"] if plan.data.known else ["evaluation", "horizon"]
+        yield file.problem(at, f"only a temporal study has {at[1]}", "Remove it.")
+    if plan.data.target in plan.data.known:
+        message = "the target cannot be known in advance"
+        yield file.problem(["data", "known"], message, "Take it off the list.")
     if plan.evaluation.metric not in METRICS:
         message = f"there is no metric named {plan.evaluation.metric!r}"
         yield file.problem(["evaluation", "metric"], message, f"Use one of: {', '.join(METRICS)}.")

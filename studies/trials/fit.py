@@ -1,76 +1,189 @@
-"""Runs inside a trial's sandbox: calls the study's code, and writes its predictions.
+"""Runs inside a trial's sandbox: calls the study's code, and gives its predictions.
 
-It is a script that imports nothing of Openlab. Nothing that it writes is trusted.
+It is a script that imports nothing of Openlab. Nothing that it gives is trusted. Its task's `mode`:
+
+    table   fits on the input `train`, and writes predictions.json for the input `predict`
+    walk    holds all `rows` and walks forward over the folds. Only once it has answered with its
+            predictions is it told which rows are audited, and it answers with their features
+    step    is fed one time after another, so it has only ever held the past
 """
 
 from __future__ import annotations
 
+import copy
 import importlib
 import json
 import os
 import random
 import sys
 import traceback
-from typing import Any
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+
+Json = dict[str, Any]
 
 
-def _features(study: Any, view: pd.DataFrame, params: dict[str, Any]) -> pd.DataFrame:
-    table = study.features(view.copy(), dict(params))
-    if not hasattr(table, "__len__") or len(table) != len(view):
-        sys.exit(f"features() must return a DataFrame with all {len(view)} rows of its view.")
-    table = pd.DataFrame(table)
-    if table.index.sort_values().equals(view.index):  # Sorting or grouping may have moved rows.
-        return table.sort_index()
-    return table.reset_index(drop=True)
+class Study:
+    """The study's code. Generators are seeded before each call, so no call disturbs another."""
+
+    def __init__(self, task: Json) -> None:
+        self.task = task
+        self._seed()
+        self.code = importlib.import_module("model")
+
+    def _seed(self, salt: int = 0) -> None:
+        seed = (self.task["seed"] + salt) % (1 << 32)
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(seed)
+
+    def features(self, view: pd.DataFrame) -> pd.DataFrame:
+        self._seed(self.task["salt"])
+        table = self.code.features(view.copy(), copy.deepcopy(self.task["params"]))
+        if not hasattr(table, "__len__") or len(table) != len(view):
+            sys.exit(f"features() must return a DataFrame with all {len(view)} rows of its view.")
+        table = pd.DataFrame(table)
+        if table.index.equals(view.index):
+            return table
+        if table.index.sort_values().equals(view.index):  # Sorting or grouping moved the rows.
+            return table.sort_index()
+        return table.reset_index(drop=True)
+
+    def fit(self, x: pd.DataFrame, y: pd.Series) -> Any:
+        self._seed()
+        model = self.code.model(copy.deepcopy(self.task["params"]))
+        model.fit(x.copy(), y.copy())
+        return model
+
+    def predict(self, model: Any, x: pd.DataFrame) -> list[Any]:
+        self._seed(self.task["salt"])
+        if self.task["form"] == "probabilities" and hasattr(model, "predict_proba"):
+            classes = [str(each) for each in np.asarray(model.classes_).tolist()]
+            rows = np.asarray(model.predict_proba(x.copy())).tolist()
+            return [dict(zip(classes, row, strict=True)) for row in rows]
+        values = np.asarray(model.predict(x.copy()))
+        is_wide = self.task["form"] == "quantiles" and values.ndim == 2 and values.shape[1] > 1
+        return list((values if is_wide else values.reshape(-1)).tolist())
 
 
-def _predict(
-    study: Any, params: dict[str, Any], x: pd.DataFrame, y: pd.Series, new: pd.DataFrame
-) -> list[Any]:
-    model = study.model(dict(params))
-    model.fit(x, y)
-    return list(np.asarray(model.predict(new)).reshape(-1).tolist())
+def _training(x: pd.DataFrame, known: int, first_known: int) -> slice:
+    """Lags leave the first rows incomplete. Later gaps are the model's to handle."""
+    return slice(int(x.iloc[:first_known].notna().all(axis=1).to_numpy().argmax()), known)
 
 
-def _temporal(study: Any, task: dict[str, Any], inputs: str) -> list[Any]:
-    rows = pd.read_parquet(f"{inputs}/rows")
-    x, y = _features(study, rows, task["params"]), rows[task["target"]]
-    starts = task["starts"]
-    # Lags leave the first rows incomplete. Later gaps are the model's to handle.
-    first = int(x.iloc[: starts[0]].notna().all(axis=1).to_numpy().argmax())
-    predictions = []
-    for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
-        past = slice(first, start)
-        predictions += _predict(study, task["params"], x[past], y[past], x[start:end])
-    return predictions
+def _columns(x: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+    """Each feature as numbers, so that two processes can compare theirs."""
+    for name, column in x.items():
+        if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_complex_dtype(column):
+            codes, labels = pd.factorize(column.astype(str).where(column.notna()))
+            hashes = [zlib.crc32(label.encode(errors="replace")) for label in labels]
+            yield str(name), np.array([*hashes, np.nan])[codes]
+        else:
+            yield str(name), column.to_numpy(float, na_value=np.nan)
 
 
-def _tabular(study: Any, task: dict[str, Any], inputs: str) -> list[Any]:
+def _evidence(x: pd.DataFrame, rows: slice, training: slice | None) -> Json:
+    """What the audit compares of each feature: these rows, and the mean of the training rows."""
+    evidence = {"rows": {name: values.tolist() for name, values in _columns(x[rows])}}
+    if training:
+        finite = {name: values[np.isfinite(values)] for name, values in _columns(x[training])}
+        evidence["training"] = {n: [v.mean() if len(v) else np.nan] for n, v in finite.items()}
+        evidence["spread"] = {n: [v.std() if len(v) else 0.0] for n, v in finite.items()}
+    return evidence
+
+
+def _table(study: Study, inputs: str) -> list[Any]:
     train, new = pd.read_parquet(f"{inputs}/train"), pd.read_parquet(f"{inputs}/predict")
-    y = train.pop(task["target"])
-    x = _features(study, pd.concat([train, new], ignore_index=True), task["params"])
-    return _predict(study, task["params"], x[: len(train)], y, x[len(train) :])
+    y = train.pop(study.task["target"])
+    x = study.features(pd.concat([train, new], ignore_index=True))
+    return study.predict(study.fit(x[: len(train)], y), x[len(train) :])
+
+
+def _walk(study: Study, inputs: str, messages: Iterator[bytes]) -> Iterator[object]:
+    rows, folds = pd.read_parquet(f"{inputs}/rows"), json.loads(next(messages))
+    x, y = study.features(rows), rows[study.task["target"]]
+    predictions, first_known = [], folds[0]["known"]
+    for fold in folds:
+        past = _training(x, fold["known"], first_known)
+        predictions += study.predict(study.fit(x[past], y[past]), x[fold["start"] : fold["end"]])
+    yield predictions
+    yield [
+        _evidence(
+            x,
+            slice(step["start"], step["end"]),
+            _training(x, step["known"], first_known) if step["fit"] else None,
+        )
+        for step in json.loads(next(messages))
+    ]
+
+
+def _step(study: Study, messages: Iterator[bytes]) -> Iterator[object]:
+    past: list[pa.Table] = []
+    model, columns, since, first_known = None, pd.Index([]), 0, 0
+    for message in messages:
+        head, _, body = message.partition(b"\n")
+        step, table = json.loads(head), pa.ipc.open_stream(body).read_all()
+        fresh = step["known"] - sum(map(len, past))
+        past += [table[:fresh]] if fresh else []
+        view = pa.concat_tables([*past, table[fresh:]]).to_pandas()
+        x, training = study.features(view), None
+        if step["fit"]:
+            first_known = first_known or step["known"]
+            training = _training(x, step["known"], first_known)
+            model = study.fit(x[training], view[study.task["target"]][training])
+            columns, since = x.columns, step["start"]
+        # As in a walk, an unused model gets every row since its fit: it may count steps ahead.
+        unused = model
+        with suppress(Exception):
+            unused = copy.deepcopy(model)
+        new = x[since:]
+        if not new.columns.equals(columns):  # A category has appeared since the fit.
+            new = new.reindex(columns=columns, fill_value=0)
+        predictions = study.predict(unused, new)
+        if len(predictions) != len(new):
+            sys.exit(f"predict() gave {len(predictions)} predictions for {len(new)} rows.")
+        evidence = _evidence(x, slice(step["start"], None), training) if step["audit"] else {}
+        yield {"predictions": predictions[step["start"] - since :], **evidence}
+
+
+def _messages(source: IO[bytes]) -> Iterator[bytes]:
+    while length := source.read(8):
+        yield source.read(int.from_bytes(length, "big"))
+
+
+def _run(task: Json, inputs: str) -> None:
+    if task["mode"] == "table":
+        predictions = _table(Study(task), inputs)
+        with open(f"{os.environ['OPENLAB_OUT']}/predictions.json", "w") as file:
+            json.dump(predictions, file, default=str)
+        return
+    messages, answers = _messages(os.fdopen(os.dup(0), "rb")), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    # The walk prints all that the code has to say, so the audit's many calls would only repeat it.
+    os.dup2(os.open(os.devnull, os.O_WRONLY) if task["mode"] == "step" else 2, 1)
+    study = Study(task)
+    is_walk = task["mode"] == "walk"
+    for answer in _walk(study, inputs, messages) if is_walk else _step(study, messages):
+        print(json.dumps(answer, default=str), file=answers, flush=True)
 
 
 def main() -> None:
-    inputs, out = os.environ["OPENLAB_IN"], os.environ["OPENLAB_OUT"]
+    inputs, top = os.environ["OPENLAB_IN"], os.getcwd()
     with open(f"{inputs}/task") as file:
         task = json.load(file)
-    random.seed(task["seed"])
-    np.random.seed(task["seed"])
-    top = os.getcwd()
     os.chdir(task["study"])
     sys.path[:1] = [os.getcwd(), top]
     try:
-        study = importlib.import_module("model")
-        predictions = (_temporal if task["starts"] else _tabular)(study, task, inputs)
+        _run(task, inputs)
     except Exception:
         sys.exit(traceback.format_exc().replace(f"{top}/", ""))
-    with open(f"{out}/predictions.json", "w") as file:
-        json.dump(predictions, file, default=str)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,94 @@
+"""Feeds a temporal study one time after another. It runs in a worker."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from openlab.sandbox.compute.job import answers_of, framed
+from openlab.studies.data.split import UNIT, plain
+from openlab.studies.plans.plan import Plan
+
+_RECENT_ROWS = 1000  # Stand-ins are drawn from this many of the last known rows.
+
+
+def bounds(rows: pd.DataFrame, plan: Plan, unit: int) -> dict[str, int]:
+    """The rows of this time are from `start` to `end`. Those before `known` are known by then."""
+    edges = [unit - plan.evaluation.horizon + 1, unit, unit + 1]
+    known, start, end = np.searchsorted(rows[UNIT].to_numpy(), edges).tolist()
+    return {"known": known, "start": start, "end": end}
+
+
+def write(
+    path: Path,
+    rows: pd.DataFrame,
+    plan: Plan,
+    units: Iterable[int],
+    refits: Collection[int] = (),
+    audit: bool = False,
+) -> None:
+    """The feed that has `rows` predicted at each of these times, which must ascend.
+
+    The model is fitted at the first of them, and again at each of `refits`.
+    """
+    table = pa.Table.from_pandas(plain(rows), preserve_index=False)
+    given = {plan.data.time, plan.data.group, *plan.data.known}
+    rng, sent = np.random.default_rng(plan.split.seed), 0
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "wb") as file:
+        for index, unit in enumerate(units):
+            step = bounds(rows, plan, unit) | {"fit": index == 0 or unit in refits, "audit": audit}
+            known = step["known"]
+            recent = table[max(0, known - _RECENT_ROWS) : known]
+            pending = _masked(table[known : step["end"]], recent, given, rng)
+            sink = pa.BufferOutputStream()
+            with pa.ipc.new_stream(sink, table.schema) as stream:
+                # `take` copies. A slice shares its buffer, and so its padding, with later rows.
+                stream.write_table(table.take(np.arange(sent, known)))
+                stream.write_table(pending.take(np.arange(len(pending))))
+            file.write(framed(json.dumps(step).encode() + b"\n" + sink.getvalue().to_pybytes()))
+            sent = known
+
+
+def _masked(
+    pending: pa.Table, past: pa.Table, given: Collection[str | None], rng: np.random.Generator
+) -> pa.Table:
+    """What is not known yet becomes a value from the past. NaN would break some honest code."""
+    for index, field in enumerate(pending.schema):
+        if field.name not in given:
+            seen = past.column(index).unique()
+            stand_ins = seen.take(rng.integers(len(seen), size=len(pending)))
+            pending = pending.set_column(index, field, stand_ins)
+    return pending
+
+
+def answers(folder: Path, step: str) -> list[Any]:
+    """The answers of a fed step, up to the first that is not JSON."""
+    found = []
+    try:
+        with open(answers_of(folder, step), "rb") as file:
+            for line in file:
+                found.append(json.loads(line))
+    except (OSError, ValueError, RecursionError):
+        pass
+    return found
+
+
+def predictions(folder: Path, step: str, rows: pd.DataFrame, units: Iterable[int]) -> list[Any]:
+    """What a step that was fed `write(..., rows, ..., units)` predicted, up to its first bad answer.
+
+    An answer counts only if it has just its own time's rows: a later one knows more.
+    """
+    sizes, found = rows[UNIT].value_counts(), []
+    for unit, answer in zip(units, answers(folder, step), strict=False):
+        given = answer.get("predictions") if isinstance(answer, dict) else None
+        if not isinstance(given, list) or len(given) != sizes[unit]:
+            break
+        found += given
+    return found
