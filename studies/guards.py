@@ -14,5 +14,6 @@ GUARDS: Guards = {
     "result": [count.guard_outcome],
     "failure": [count.guard_outcome],
     "reuse": [],
+    "start": [],
     "approval": [approval.guard_approval],
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
@@ -13,17 +14,34 @@ from openlab.sandbox.compute.job import Job, Outcome
 from openlab.supervisor.processes import exit_of
 
 
+@dataclass
+class _Owned:
+    is_cancelled: bool = False
+    scope: trio.CancelScope = field(default_factory=trio.CancelScope)  # Of what it waits for now.
+
+
 class Jobs:
     def __init__(self, at_once: int) -> None:
         self._slots = trio.CapacityLimiter(at_once)
-        self._scopes: dict[Path, trio.CancelScope] = {}
+        self._owned: dict[Path, _Owned] = {}
 
     def __len__(self) -> int:
-        return len(self._scopes)
+        return len(self._owned)
+
+    def __contains__(self, folder: Path) -> bool:
+        return folder in self._owned
 
     def expect(self, folder: Path) -> None:
         """From here on the job can be cancelled, though its task may not have started."""
-        self._scopes.setdefault(folder, trio.CancelScope())
+        self._owned.setdefault(folder, _Owned())
+
+    def until_cancelled(self, folder: Path) -> trio.CancelScope:
+        """A scope that ends when the job at `folder`, or the owned one around it, is cancelled."""
+        owned = next(self._owned[each] for each in (folder, *folder.parents) if each in self)
+        owned.scope = trio.CancelScope()
+        if owned.is_cancelled:
+            owned.scope.cancel()
+        return owned.scope
 
     @contextmanager
     def owning(self, folder: Path) -> Iterator[None]:
@@ -32,13 +50,13 @@ class Jobs:
         try:
             yield
         finally:
-            del self._scopes[folder]
+            del self._owned[folder]
         local.clean_up(folder)
 
     async def run(self, job: Job, compute: local.Local | None) -> Outcome | None:
         """Run the job, or with no `compute` adopt it. None means that it never started."""
         has_started = local.was_submitted(job.folder)
-        with self._scopes[job.folder]:
+        with self.until_cancelled(job.folder):
             async with self._slots:
                 if compute and not has_started:
                     await trio.to_thread.run_sync(compute.submit, job)
@@ -53,9 +71,10 @@ class Jobs:
             await exit_of(warden)
 
     def cancel(self, folder: Path) -> None:
-        if scope := self._scopes.get(folder):
-            scope.cancel()
+        if owned := self._owned.get(folder):
+            owned.is_cancelled = True
+            owned.scope.cancel()
 
     def cancel_all(self) -> None:
-        for scope in self._scopes.values():
-            scope.cancel()
+        for folder in self._owned:
+            self.cancel(folder)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from openlab.studies.trials import count
-from openlab.supervisor import trials
+from openlab.supervisor import starts, trials
 from openlab.supervisor.core import Supervisor
 
 
@@ -12,5 +12,6 @@ def recover(supervisor: Supervisor) -> None:
     for agent in reversed(supervisor.tree.in_order()):
         if agent.is_live:
             supervisor.note("state", agent, {"state": "failed", "reason": "the supervisor died"})
+    starts.adopt(supervisor)
     for trial in count.unfinished(supervisor.ledger):
         trials.own(supervisor, trial, None)

@@ -9,10 +9,9 @@ from typing import Any
 
 import trio
 
-from openlab.errors import Refusal, as_refusal
+from openlab.errors import as_refusal
 from openlab.ledger.nodes import Entry, Node
 from openlab.sandbox import snapshots
-from openlab.sandbox.compute.job import Job, Outcome
 from openlab.sandbox.compute.local import Local
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans import plan as plans
@@ -20,8 +19,9 @@ from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.proposals.approval import Approval
-from openlab.studies.trials import code, count, results, steps
-from openlab.supervisor import datasets, prompts
+from openlab.studies.trials import code, count, results, start
+from openlab.supervisor import datasets, prompts, starts
+from openlab.supervisor.attempts import Attempt, Failed
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.tree import Agent
 
@@ -121,49 +121,41 @@ def own(supervisor: Supervisor, trial: Node, compute: Local | None) -> None:
     async def see_through() -> None:
         with supervisor.jobs.owning(folder):
             try:
-                kind, data = await _outcome(supervisor, trial, folder, compute)
+                kind, data = "result", await _result(supervisor, trial, folder, compute)
+            except Failed as failed:
+                kind, data = "failure", failed.to_json()
             except Exception as error:
                 log.exception("%s failed", trial.id)
                 fault = as_refusal(error, "in .openlab/supervisor.log")
-                kind, data = _failure(fault, final=False, refunded=True)
+                kind, data = "failure", Failed(fault, refunded=True).to_json()
             _record(supervisor, trial, kind, data)
 
     supervisor.jobs.expect(folder)
     supervisor.start(see_through)
 
 
-async def _outcome(
+async def _result(
     supervisor: Supervisor, trial: Node, folder: Path, compute: Local | None
-) -> tuple[str, dict[str, Any]]:
-    objects, workspace = supervisor.objects, supervisor.workspace
+) -> dict[str, Any]:
     study = seal.sealed(supervisor.ledger, trial.data["study"])
     assert study
-    taken, limits = trial.data["snapshot"], study.plan.run
-    commit = await trio.to_thread.run_sync(snapshots.commit, objects, taken, workspace.git_store)
-    hide = Withheld.of(workspace, supervisor.ledger).hidden()
-    fits = steps.for_trial(objects, study, trial.data["params"])
-    job = Job(folder, taken, fits, limits.seconds, limits.memory_mb, hide)
-    ended = await supervisor.jobs.run(job, compute)
-    if ended is None or ended.reason != "ok":
-        refunded = ended is None or ended.reason == "lost"
-        meaning = f"There is no score, and the trial is {'given back' if refunded else 'spent'}."
-        ended = ended or Outcome("cancelled")
-        error = steps.failure(f"the code of {study.name}", study.plan, ended, folder, meaning)
-        return _failure(error, final=ended.reason == "failed", refunded=refunded)
+    taken, store = trial.data["snapshot"], supervisor.workspace.git_store
+    commit = await trio.to_thread.run_sync(snapshots.commit, supervisor.objects, taken, store)
+    is_start = start.is_run_by(study, trial)
+    if not is_start:
+        starts.begin(supervisor, study, compute)
+    attempt = Attempt(supervisor, study, taken, trial.data["params"], compute, trial)
     try:
-        scores = await supervisor.workers.call(
-            "openlab.studies.trials.scoring:score", objects, study, folder
-        )
-    except Refusal as refusal:
-        if refusal.code != "study-code-failed":
-            raise
-        return _failure(refusal, final=True, refunded=False)
-    return "result", {**scores, "seconds": ended.seconds, "commit": commit, "audit": "none"}
-
-
-def _failure(error: Refusal, final: bool, refunded: bool) -> tuple[str, dict[str, Any]]:
-    """A `final` failure would happen again, so it is cached like a result."""
-    return "failure", {"error": error.to_json(), "final": final, "refunded": refunded}
+        scores = await attempt.scores(folder)
+    except Failed as failed:
+        if is_start and failed.is_the_codes:
+            starts.record(supervisor, study, {"error": failed.error.to_json()})
+        raise
+    if is_start:
+        starts.record(supervisor, study, scores)
+    with supervisor.jobs.until_cancelled(folder):
+        await starts.ended(supervisor, study)
+    return {**start.beside(scores, start.of(supervisor.ledger, study)), "commit": commit}
 
 
 def _record(supervisor: Supervisor, trial: Node, kind: str, data: Mapping[str, Any]) -> None:

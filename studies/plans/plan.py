@@ -10,12 +10,13 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, Posit
 
 from openlab.errors import unknown
 from openlab.ledger.nodes import canonical, digest
-from openlab.studies.statistics.metrics import METRICS
+from openlab.studies.statistics.metrics import METRICS, Form, alongside
 from openlab.tomlfile import Problem, Table, TomlFile
 from openlab.workspace import checked_name
 
 FILE = "study.toml"
 BASELINES = {"temporal": ["persistence", "seasonal"], "tabular": ["constant"]}
+START = "start"  # The code as it was sealed: a baseline of every study.
 
 
 def as_json(value: Any) -> Any:
@@ -37,6 +38,9 @@ class About(Table):
 class Data(Table):
     file: str | None = None  # Relative to the study's folder, as is the recipe.
     recipe: str | None = None
+    sheet: str | None = None
+    dates: Literal["dmy", "mdy"] | None = None
+    decimal: Literal["point", "comma"] | None = None
     target: str
     time: str | None = None
     group: str | None = None
@@ -87,6 +91,19 @@ class Plan(Table):
     def has_classes(self) -> bool:
         return METRICS[self.evaluation.metric].for_classes
 
+    @property
+    def form(self) -> Form:
+        return METRICS[self.evaluation.metric].form
+
+    @property
+    def metrics(self) -> list[str]:
+        """All that are computed, with the primary one first."""
+        return alongside(self.evaluation.metric, self.is_temporal)
+
+    @property
+    def baselines(self) -> list[str]:
+        return list(dict.fromkeys([*self.evaluation.baselines, START]))
+
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
@@ -125,7 +142,13 @@ def _problems(file: TomlFile, plan: Plan) -> Iterator[Problem]:
     if plan.evaluation.metric not in METRICS:
         message = f"there is no metric named {plan.evaluation.metric!r}"
         yield file.problem(["evaluation", "metric"], message, f"Use one of: {', '.join(METRICS)}.")
-    known = BASELINES[plan.study.template]
+    elif METRICS[plan.evaluation.metric].needs_time and not plan.is_temporal:
+        message = f"only a temporal study has {plan.evaluation.metric}"
+        yield file.problem(["evaluation", "metric"], message, "Use mae.")
+    if plan.evaluation.quantiles != sorted(set(plan.evaluation.quantiles)):
+        message = "the quantiles do not ascend"
+        yield file.problem(["evaluation", "quantiles"], message, "Sort them, and list each once.")
+    known = [*BASELINES[plan.study.template], START]
     for name in set(plan.evaluation.baselines) - set(known):
         message = f"a {plan.study.template} study has no baseline named {name!r}"
         yield file.problem(["evaluation", "baselines"], message, f"Use: {', '.join(known)}.")

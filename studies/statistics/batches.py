@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from scipy.special import stdtrit
 INTERVAL_BATCHES = 10
 TEST_BATCHES = 12  # 4,096 sign patterns, so all are tried and nothing is random.
 ALPHA = 0.025  # One-sided.
+_BATCHES_MIN = 6  # With fewer, no pattern of signs is as rare as ALPHA.
+_MEMORIES_A_BATCH = 3
 
 
 class Interval(NamedTuple):
@@ -20,30 +23,62 @@ class Interval(NamedTuple):
 
 def sums(values: np.ndarray, units: np.ndarray, batches: int) -> np.ndarray:
     """Totals over runs of whole units. `units` numbers each row's time or group, in order."""
-    rank = np.unique(units, return_inverse=True)[1]
-    count = int(rank.max()) + 1
+    rank = np.cumsum(np.diff(units, prepend=units[0]) != 0)
+    count = int(rank[-1]) + 1
     return np.bincount(rank * min(batches, count) // count, weights=values)
 
 
 def interval(values: np.ndarray, units: np.ndarray) -> Interval:
     """The mean, with a 95% t interval."""
-    mean = float(values.mean())
-    residuals = sums(values - mean, units, INTERVAL_BATCHES)
-    batches = len(residuals)
-    error = np.sqrt((residuals**2).sum() * batches / (batches - 1)) / len(values)
+    sizes = sums(np.ones(len(values)), units, INTERVAL_BATCHES)
+    return interval_of_totals(sums(values, units, INTERVAL_BATCHES), sizes)
+
+
+def interval_of_totals(totals: np.ndarray, sizes: np.ndarray) -> Interval:
+    mean, batches = float(totals.sum() / sizes.sum()), len(totals)
+    if batches < 2:
+        return Interval(mean, mean, mean)  # `are_too_few` says that this means nothing.
+    error = np.sqrt(((totals - mean * sizes) ** 2).sum() * batches / (batches - 1)) / sizes.sum()
     margin = float(stdtrit(batches - 1, 0.975) * error)
     return Interval(mean, mean - margin, mean + margin)
 
 
-def corrected_p(gains: np.ndarray, chosen: int) -> float:
-    """How often the best of all these trials would look as good as `chosen`, if none had a gain.
+def are_too_few(values: np.ndarray, units: np.ndarray, in_time: bool) -> bool:
+    """Whether batches of these rows are too short to pass for independent of each other."""
+    series = sums(values - values.mean(), units, len(values))
+    if not in_time:
+        return len(series) < _BATCHES_MIN
+    if len(series) < 2 * TEST_BATCHES:
+        return True
+    is_flat = np.abs(series).max() <= 1e-9 * np.abs(values).max()  # Only rounding is left.
+    return not is_flat and len(series) / TEST_BATCHES < _MEMORIES_A_BATCH * _memory(series)
 
-    `gains` has a row of batch totals for each trial. This is max-t over sign flips. A flip leaves
-    each row's sum of squares alone, so the normalised sum orders trials just as t does.
+
+def _memory(series: np.ndarray) -> float:
+    """Twice the sum of the autocorrelations, cut off by Geyer's initial monotone sequence."""
+    size = 1 << (2 * len(series)).bit_length()
+    power = np.abs(np.fft.rfft(series / np.abs(series).max(), size)) ** 2
+    covariance = np.fft.irfft(power)[: len(series) // 2 * 2]
+    pairs = np.minimum.accumulate(covariance[::2] + covariance[1::2]).clip(0)
+    return float(2 * pairs.sum() / covariance[0] - 2)
+
+
+def corrected_p(chosen: np.ndarray, rivals: Iterable[np.ndarray]) -> float:
+    """How often the best of all would look as good as `chosen`, if none had a gain.
+
+    `chosen` holds the batch totals of a gain, and each of `rivals` has rows of the same. This is
+    max-t over sign flips. A flip leaves a row's sum of squares alone, so the normalised sum orders
+    the rows just as t does.
     """
-    norms = np.sqrt((gains**2).sum(axis=1, keepdims=True))
-    scaled = np.divide(gains, norms, out=np.zeros_like(gains), where=norms > 0)
-    batches = gains.shape[1]
+    batches = len(chosen)
     signs = 1 - 2 * ((np.arange(1 << batches)[:, None] >> np.arange(batches)) & 1)
-    best = (signs @ scaled.T).max(axis=1)
-    return float((best >= scaled[chosen].sum() - 1e-12).mean())
+    own = _normalised(chosen[None])[0]
+    best = signs @ own
+    for gains in rivals:
+        best = np.maximum(best, (signs @ _normalised(gains).T).max(axis=1))
+    return float((best >= own.sum() - 1e-12).mean())
+
+
+def _normalised(gains: np.ndarray) -> np.ndarray:
+    norms = np.hypot.reduce(gains, axis=1, keepdims=True, initial=0.0)
+    return np.asarray(np.divide(gains, norms, out=np.zeros_like(gains), where=norms > 0))

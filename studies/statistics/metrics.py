@@ -1,39 +1,59 @@
-"""The metrics, by name. Each is a function of the mean of a per-row loss."""
+"""The metrics, by name. Each is a function of the mean of a per-row loss, from `losses.py`."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
+
+Form = Literal["number", "quantiles", "class", "probabilities"]  # Of one prediction.
+_POINT_OF: dict[Form, Form] = {"quantiles": "number", "probabilities": "class"}
 
 
 class Metric(NamedTuple):
-    loss: Callable[[Any, Any], Any]  # Of arrays of targets and predictions. Lower is better.
+    form: Form
     value: Callable[[float], float] = float  # From the mean loss.
     mean_loss: Callable[[float], float] = float  # The inverse of `value`.
-    for_classes: bool = False
     higher_is_better: bool = False
     loss_max: float = math.inf
+    needs_time: bool = False
+
+    @property
+    def for_classes(self) -> bool:
+        return self.form in ("class", "probabilities")
 
     def is_better(self, one: float, other: float) -> bool:
         return one > other if self.higher_is_better else one < other
 
 
+def _share(form: Form, loss_max: float = 1) -> Metric:
+    """A metric whose best is 1."""
+    return Metric(form, lambda loss: 1 - loss, lambda value: 1 - value, True, loss_max)
+
+
 METRICS = {
-    "mae": Metric(lambda y, guess: abs(y - guess)),
-    "rmse": Metric(lambda y, guess: (y - guess) ** 2, math.sqrt, lambda v: max(v, 0) ** 2),
-    "accuracy": Metric(
-        lambda y, guess: (y != guess).astype(float),
-        lambda loss: 1 - loss,
-        lambda value: 1 - value,
-        for_classes=True,
-        higher_is_better=True,
-        loss_max=1,
-    ),
+    "mae": Metric("number"),
+    "rmse": Metric("number", lambda loss: math.sqrt(max(loss, 0)), lambda v: max(v, 0) ** 2),
+    "r2": _share("number", math.inf),
+    "mase": Metric("number", needs_time=True),
+    "pinball": Metric("quantiles"),
+    "crps": Metric("quantiles"),
+    "accuracy": _share("class"),
+    "balanced_accuracy": _share("class"),
+    "f1": _share("class"),
+    "log_loss": Metric("probabilities"),
+    "brier": Metric("probabilities", loss_max=1),
+    "auc": _share("probabilities"),
 }
 
 
-def alongside(primary: str) -> list[str]:
+def alongside(primary: str, is_temporal: bool = True) -> list[str]:
     """The metrics that a study computes, with its primary one first."""
-    kin = [name for name, m in METRICS.items() if m.for_classes == METRICS[primary].for_classes]
+    form = METRICS[primary].form
+    kin = [
+        name
+        for each in (form, _POINT_OF.get(form))
+        for name, metric in METRICS.items()
+        if metric.form == each and (is_temporal or not metric.needs_time)
+    ]
     return sorted(kin, key=lambda name: name != primary)

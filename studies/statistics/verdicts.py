@@ -32,7 +32,7 @@ def judge(
     results = record.nodes("result", result.topic)
     peers = [node for node in results if node.data["scored"] == result.data["scored"]]
     gains = np.array([batches.sums(gain(node), units, batches.TEST_BATCHES) for node in peers])
-    p = batches.corrected_p(gains, [node.id for node in peers].index(result.id))
+    p = batches.corrected_p(gains[[node.id for node in peers].index(result.id)], [gains])
     # A trial that was scored on other rows cannot be paired, so it is paid for by Bonferroni.
     p = min(1.0, p * (1 + len(results) - len(peers)))
     if p <= batches.ALPHA:

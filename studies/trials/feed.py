@@ -81,7 +81,7 @@ def answers(folder: Path, step: str) -> list[Any]:
 
 
 def predictions(folder: Path, step: str, rows: pd.DataFrame, units: Iterable[int]) -> list[Any]:
-    """What a step that was fed `write(..., rows, ..., units)` predicted, up to its first bad answer.
+    """What a step that was fed these `rows` and `units` predicted, up to its first bad answer.
 
     An answer counts only if it has just its own time's rows: a later one knows more.
     """

@@ -14,6 +14,7 @@ import copy
 import importlib
 import json
 import os
+import pickle
 import random
 import sys
 import traceback
@@ -62,6 +63,14 @@ class Study:
         model.fit(x.copy(), y.copy())
         return model
 
+    def keep(self, model: Any) -> None:
+        """Leave the model beside the predictions, if it is wanted and can be pickled."""
+        if self.task.get("keeps_model"):
+            with suppress(Exception):
+                content = pickle.dumps(model)
+                with open(f"{os.environ['OPENLAB_OUT']}/model.pkl", "wb") as file:
+                    file.write(content)
+
     def predict(self, model: Any, x: pd.DataFrame) -> list[Any]:
         self._seed(self.task["salt"])
         if self.task["form"] == "probabilities" and hasattr(model, "predict_proba"):
@@ -103,7 +112,9 @@ def _table(study: Study, inputs: str) -> list[Any]:
     train, new = pd.read_parquet(f"{inputs}/train"), pd.read_parquet(f"{inputs}/predict")
     y = train.pop(study.task["target"])
     x = study.features(pd.concat([train, new], ignore_index=True))
-    return study.predict(study.fit(x[: len(train)], y), x[len(train) :])
+    model = study.fit(x[: len(train)], y)
+    study.keep(model)
+    return study.predict(model, x[len(train) :])
 
 
 def _walk(study: Study, inputs: str, messages: Iterator[bytes]) -> Iterator[object]:
@@ -112,7 +123,9 @@ def _walk(study: Study, inputs: str, messages: Iterator[bytes]) -> Iterator[obje
     predictions, first_known = [], folds[0]["known"]
     for fold in folds:
         past = _training(x, fold["known"], first_known)
-        predictions += study.predict(study.fit(x[past], y[past]), x[fold["start"] : fold["end"]])
+        model = study.fit(x[past], y[past])
+        predictions += study.predict(model, x[fold["start"] : fold["end"]])
+    study.keep(model)
     yield predictions
     yield [
         _evidence(

@@ -48,7 +48,7 @@ def report(outcome: Node, cached: bool) -> dict[str, Any]:
             error.meaning = "This same run failed before. It was not run or counted again."
         raise error
     shown = ("study", "params", "metric", "metrics", "baselines", "audit", "sandboxed", "seconds")
-    fields = {name: outcome.data[name] for name in shown}
+    fields = {name: outcome.data[name] for name in (*shown, "too_few_rows")}
     return {"result": outcome.id, "trial": outcome.data["number"], "cached": cached, **fields}
 
 

@@ -1,109 +1,120 @@
-"""Scores a trial's predictions, outside its sandbox. It runs in a worker."""
+"""Scores predictions, outside the sandbox that made them. It runs in a worker."""
 
 from __future__ import annotations
 
-import json
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from openlab import files
-from openlab.errors import Refusal
 from openlab.ledger.nodes import digest
 from openlab.ledger.objects import Objects
-from openlab.sandbox.compute.job import output_of
-from openlab.studies.data.materialise import load, to_bytes
-from openlab.studies.data.split import FOLD, UNIT
-from openlab.studies.plans.plan import Plan
+from openlab.studies.data.materialise import to_bytes
+from openlab.studies.data.split import FOLD, HOLDOUT, UNIT
+from openlab.studies.plans.plan import START, Plan
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.statistics import batches
-from openlab.studies.statistics.metrics import METRICS, alongside
+from openlab.studies.statistics.losses import LOSSES, Guess, Truth
+from openlab.studies.statistics.metrics import METRICS
+from openlab.studies.trials import baselines, predictions
 
-_BYTES_A_PREDICTION = 1024
-_NUMBER_MAX = 1e100  # Its square must still be finite.
+Json = dict[str, Any]
+_HOLDOUT_ROWS_MIN = 2 * batches.TEST_BATCHES  # Or batch totals would be single rows' losses.
 
 
-def score(objects: Objects, study: Sealed, folder: Path) -> dict[str, Any]:
-    """Returns the scores for the `result` node. Per-row losses are stored, for later tests."""
-    plan = study.plan
-    rows = load(objects, study.dataset.data["research"])
-    is_scored = (rows[FOLD] >= 0).to_numpy()
-    scored = rows[is_scored]
-    losses = _losses(scored, _predictions(study, folder), plan)
-    baselines = {
-        name: _losses(scored, _baseline(name, rows, plan)[is_scored], plan)
-        for name in plan.evaluation.baselines
-    }
+class _Scored:
+    """The rows that are scored, among all that the baselines may use."""
+
+    def __init__(self, study: Sealed, rows: pd.DataFrame, is_scored: np.ndarray) -> None:
+        self.study, plan = study, study.plan
+        self.units, self.classes = rows[UNIT].to_numpy()[is_scored], []
+        y, scale = rows[plan.data.target], np.ones(1)
+        if plan.has_classes:
+            numbers, classes = pd.factorize(y, sort=True)
+            y, self.classes = pd.Series(numbers, y.index), classes.tolist()
+        else:
+            y = y.astype(float)
+            scale = baselines.scale(y, rows, is_scored, plan) if plan.is_temporal else scale
+        self.truth = Truth(y.to_numpy()[is_scored], scale, np.array(plan.evaluation.quantiles))
+        self.baselines = {
+            name: self._losses(baselines.guess(name, y, rows, is_scored, plan))
+            for name in plan.evaluation.baselines
+            if name != START
+        }
+
+    def losses(self, values: Sequence[Any]) -> pd.DataFrame:
+        values = predictions.counted(self.study, values, len(self.units))
+        return self._losses(predictions.as_guess(self.study, values, self.classes))
+
+    def _losses(self, guess: Guess) -> pd.DataFrame:
+        losses = {name: LOSSES[name](self.truth, guess) for name in self.study.plan.metrics}
+        return pd.DataFrame({UNIT: self.units, **losses})
+
+    def summary(self, losses: pd.DataFrame) -> Json:
+        plan = self.study.plan
+        primary = losses[plan.evaluation.metric].to_numpy()
+        return {
+            "metric": plan.evaluation.metric,
+            "metrics": _intervals(losses),
+            "baselines": {name: _intervals(each) for name, each in self.baselines.items()},
+            "too_few_rows": batches.are_too_few(primary, self.units, plan.is_temporal),
+        }
+
+
+def trial(objects: Objects, study: Sealed, rows: pd.DataFrame, values: Sequence[Any]) -> Json:
+    """The scores for a `result` node. Per-row losses are stored, for later tests."""
+    scored = _Scored(study, rows, (rows[FOLD] >= 0).to_numpy())
+    losses, how = scored.losses(values), study.plan.evaluation
+    alike = [study.plan.data.target, study.plan.form, how.horizon, how.quantiles]
     return {
-        "metric": plan.evaluation.metric,
-        "metrics": _summary(losses),
-        "baselines": {name: _summary(each) for name, each in baselines.items()},
+        **scored.summary(losses),
         "losses": objects.put(to_bytes(losses)),
-        "baseline_losses": {name: objects.put(to_bytes(each)) for name, each in baselines.items()},
-        "scored": digest("scored", [study.dataset.data["research"], plan.data.target]),
+        "baseline_losses": {n: objects.put(to_bytes(b)) for n, b in scored.baselines.items()},
+        "scored": digest("scored", [study.dataset.data["research"], *alike]),
+        "in_time": study.plan.is_temporal,
     }
 
 
-def _predictions(study: Sealed, folder: Path) -> pd.Series:
-    values: list[Any] = []
-    for index, step in enumerate(study.dataset.data["steps"]):
-        try:
-            limit = _BYTES_A_PREDICTION * step["owes"]
-            given = json.loads(
-                files.read_inside(output_of(folder, str(index)), "predictions.json", limit)
-            )
-        except (OSError, ValueError, RecursionError):
-            raise _unusable(study, "ended without its predictions") from None
-        if not isinstance(given, list) or len(given) != step["owes"]:
-            raise _unusable(study, f"did not give one prediction for each of {step['owes']} rows")
-        values += given
-    if not all(isinstance(value, str | int | float) for value in values):
-        raise _unusable(study, "predicted something that is neither a number nor a class")
-    predictions = pd.Series(values, dtype=object)
-    if not study.plan.has_classes:
-        predictions = pd.to_numeric(predictions, errors="coerce").astype(float)
-        predictions = predictions.where(predictions.abs() < _NUMBER_MAX)
-    if bad := int(predictions.isna().sum()):
-        raise _unusable(study, f"predicted NaN, infinity or text for {bad} of {len(values)} rows")
-    return predictions
+def holdout(
+    study: Sealed,
+    rows: pd.DataFrame,
+    values: Sequence[Any],
+    start_values: Sequence[Any] | None = None,
+) -> Json:
+    """The scores of a look. No row's loss is kept: batch totals are enough for a paired test."""
+    scored = _Scored(study, rows, (rows[FOLD] == HOLDOUT).to_numpy())
+    losses = scored.losses(values)
+    if start_values is not None:
+        scored.baselines[START] = scored.losses(start_values)
+    summary = scored.summary(losses)
+    summary["too_few_rows"] |= len(losses) < _HOLDOUT_ROWS_MIN
+    totals = None if summary["too_few_rows"] else _totals(losses, scored.baselines, study.plan)
+    return {**summary, "totals": totals}
 
 
-def _unusable(study: Sealed, what: str) -> Refusal:
-    return Refusal(
-        "study-code-failed",
-        f"{study.name}/model.py {what}",
-        "There is no score, and the trial is spent.",
-        "Have predict(X) return one finite value for each row of X.",
-    )
+def _totals(losses: pd.DataFrame, others: Mapping[str, pd.DataFrame], plan: Plan) -> Json:
+    units = losses[UNIT].to_numpy()
+
+    def of(values: np.ndarray) -> list[float]:
+        return list(batches.sums(values, units, batches.TEST_BATCHES).tolist())
+
+    def are_too_few(other: pd.DataFrame, metric: str) -> bool:
+        gains = (other[metric] - losses[metric]).to_numpy()
+        return batches.are_too_few(gains, units, plan.is_temporal)
+
+    return {
+        "rows": of(np.ones(len(units))),
+        "model": {metric: of(losses[metric].to_numpy()) for metric in plan.metrics},
+        # A baseline is left out where the rows are too few for the correlation of the gains on it.
+        "baselines": {
+            name: {m: of(other[m].to_numpy()) for m in plan.metrics if not are_too_few(other, m)}
+            for name, other in others.items()
+        },
+    }
 
 
-def _baseline(name: str, rows: pd.DataFrame, plan: Plan) -> pd.Series:
-    y, folds = rows[plan.data.target], rows[FOLD]
-    if name == "constant":
-        return folds.map({fold: _typical(y[folds != fold], plan) for fold in folds.unique()})
-    series = y.groupby(rows[plan.data.group]) if plan.data.group else y
-    back = plan.evaluation.season if name == "seasonal" else 1
-    # A series that is too young to look that far back falls back on what there is.
-    return series.shift(back).fillna(series.shift(1)).fillna(_typical(y[folds < 0], plan))
-
-
-def _typical(y: pd.Series, plan: Plan) -> Any:
-    """The constant that does best on the primary metric."""
-    if plan.has_classes:
-        return y.mode().iloc[0]
-    return y.median() if plan.evaluation.metric == "mae" else y.mean()
-
-
-def _losses(scored: pd.DataFrame, predictions: pd.Series, plan: Plan) -> pd.DataFrame:
-    kind = object if plan.has_classes else float
-    y, guess = scored[plan.data.target].to_numpy(kind), predictions.to_numpy(kind)
-    losses = {name: METRICS[name].loss(y, guess) for name in alongside(plan.evaluation.metric)}
-    return pd.DataFrame({UNIT: scored[UNIT].to_numpy(), **losses})
-
-
-def _summary(losses: pd.DataFrame) -> dict[str, dict[str, float]]:
+def _intervals(losses: pd.DataFrame) -> dict[str, dict[str, float]]:
     summary = {}
     for name in losses.columns.drop(UNIT):
         metric = METRICS[name]

@@ -15,25 +15,48 @@ from openlab.studies.plans.seal import Sealed
 
 _FIT = Path(__file__).with_name("fit.py")
 _LOG_LINES = 15
+WALK, AUDIT = "walk", "audit"  # The two steps of a temporal trial.
+_AUDIT_PATIENCE = 10  # It calls features() for each audited step, where the walk calls it once.
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # Steps run side by side.
 
 
-def for_trial(objects: Objects, study: Sealed, params: Mapping[str, Any]) -> Sequence[Step]:
-    staged = study.dataset.data["steps"]
-    # Folds that run side by side would fight over the cores.
-    env = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} if len(staged) > 1 else {}
-    steps = []
-    for index, step in enumerate(staged):
-        task = {
-            "study": study.name,
-            "target": study.plan.data.target,
-            "params": params,
-            "seed": study.plan.split.seed,
-            "starts": step.get("starts"),
-        }
-        refs = {**step["inputs"], "task": objects.put_json(task)}
-        inputs = {"fit.py": _FIT, **{name: objects.path(ref) for name, ref in refs.items()}}
-        steps.append(Step(str(index), ["{python}", "{in}/fit.py"], inputs, env))
-    return steps
+def feed_of(folder: Path, step: str) -> Path:
+    return folder / "feeds" / step
+
+
+def task(study: Sealed, params: Mapping[str, Any], salt: int = 0) -> dict[str, Any]:
+    """What `fit.py` is told. Another `salt` reseeds features() and predict(), but not fit()."""
+    plan = study.plan
+    about = {"study": study.name, "target": plan.data.target, "form": plan.form}
+    return {**about, "params": params, "seed": plan.split.seed, "salt": salt}
+
+
+def fit(
+    objects: Objects, name: str, task: Mapping[str, Any], inputs: Mapping[str, Path], **more: Any
+) -> Step:
+    """A step that runs `fit.py`. The task needs its `mode`, and `more` are fields of `Step`."""
+    inputs = {"fit.py": _FIT, "task": objects.path(objects.put_json(task)), **inputs}
+    return Step(name, ["{python}", "{in}/fit.py"], inputs, _ONE_THREAD, **more)
+
+
+def for_trial(
+    objects: Objects, study: Sealed, told: Mapping[str, Any], folder: Path
+) -> Sequence[Step]:
+    staged = [
+        {name: objects.path(ref) for name, ref in step["inputs"].items()}
+        for step in study.dataset.data["steps"]
+    ]
+    if study.plan.is_temporal:
+        walk, step = {**told, "mode": "walk", "keeps_model": True}, {**told, "mode": "step"}
+        return [
+            fit(objects, WALK, walk, staged[0], feed=feed_of(folder, WALK)),
+            fit(objects, AUDIT, step, {}, feed=feed_of(folder, AUDIT), patience=_AUDIT_PATIENCE),
+        ]
+    table = {**told, "mode": "table"}
+    return [
+        fit(objects, str(fold), {**table, "keeps_model": fold == len(staged) - 1}, inputs)
+        for fold, inputs in enumerate(staged)
+    ]
 
 
 def failure(what: str, plan: Plan, outcome: Outcome, folder: Path, meaning: str) -> Refusal:

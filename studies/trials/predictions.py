@@ -1,0 +1,89 @@
+"""Reads what study code gave as its predictions, trusting none of it. It runs in a worker."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from openlab import files
+from openlab.errors import Refusal
+from openlab.sandbox.compute.job import output_of
+from openlab.studies.plans.seal import Sealed
+from openlab.studies.statistics.losses import Guess
+
+_BYTES_A_PREDICTION = 1 << 14
+_BYTES_MAX = 1 << 29
+_NUMBER_MAX = 1e100  # Its square must still be finite.
+
+
+def unusable(study: Sealed, what: str) -> Refusal:
+    fix = {
+        "quantiles": "Have predict(X) return a row of finite quantiles for each row of X.",
+        "probabilities": "Give the model classes_, and a predict_proba(X) whose rows sum to 1.",
+    }.get(study.plan.form, "Have predict(X) return one finite value for each row of X.")
+    meaning = "There is no score, and the trial is spent."
+    return Refusal("study-code-failed", f"{study.name}/model.py {what}", meaning, fix)
+
+
+def written(study: Sealed, folder: Path, step: str, owes: int) -> list[Any]:
+    """The predictions that a step left in its output."""
+    limit = min(_BYTES_A_PREDICTION * owes, _BYTES_MAX)
+    try:
+        given = json.loads(files.read_inside(output_of(folder, step), "predictions.json", limit))
+    except (OSError, ValueError, RecursionError):
+        raise unusable(study, "ended without its predictions") from None
+    return counted(study, given, owes)
+
+
+def counted(study: Sealed, given: object, owes: int) -> list[Any]:
+    if not isinstance(given, list) or len(given) != owes:
+        raise unusable(study, f"did not give one prediction for each of {owes} rows")
+    return given
+
+
+def as_guess(study: Sealed, values: Sequence[Any], classes: Sequence[Any]) -> Guess:
+    """Where a spread is wanted, a single value stands for certainty."""
+    form = study.plan.form
+    if form == "probabilities" and all(isinstance(value, dict) for value in values):
+        return _probabilities(study, values, classes)
+    if study.plan.has_classes:
+        point = _classes(study, values, classes)
+        return Guess(point, np.eye(len(classes) + 1)[point] if form == "probabilities" else None)
+    numbers, levels = _numbers(study, values), study.plan.evaluation.quantiles
+    if numbers.ndim == 1:
+        return Guess(numbers, np.tile(numbers[:, None], len(levels)) if form != "number" else None)
+    if form != "quantiles" or numbers.shape[1:] != (len(levels),):
+        wanted = f"{len(levels)} quantiles" if form == "quantiles" else "one number"
+        raise unusable(study, f"did not give {wanted} for each row")
+    median = numbers @ [np.interp(0.5, levels, unit) for unit in np.eye(len(levels))]
+    return Guess(median, numbers)
+
+
+def _numbers(study: Sealed, values: Sequence[Any]) -> np.ndarray:
+    try:
+        numbers = np.array(values, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise unusable(study, "predicted something that is not a number") from None
+    if bad := int((~(np.abs(numbers) < _NUMBER_MAX)).reshape(len(values), -1).any(axis=1).sum()):
+        raise unusable(study, f"predicted NaN or infinity for {bad} of {len(values)} rows")
+    return numbers
+
+
+def _classes(study: Sealed, values: Sequence[Any], classes: Sequence[Any]) -> np.ndarray:
+    """Whatever is no class of the data is one further class, which is always wrong."""
+    if not all(isinstance(value, str | int | float) and value == value for value in values):
+        raise unusable(study, "predicted something that is not a class")
+    numbers = {each: number for number, each in enumerate(classes)}
+    return np.array([numbers.get(value, len(classes)) for value in values])
+
+
+def _probabilities(study: Sealed, values: Sequence[Any], classes: Sequence[Any]) -> Guess:
+    names = [str(each) for each in classes]
+    spread = _numbers(study, [[row.get(name, 0) for name in names] for row in values])
+    if spread.ndim != 2 or (spread < 0).any() or (abs(spread.sum(axis=1) - 1) > 1e-3).any():
+        raise unusable(study, "gave probabilities that do not sum to 1 over the data's classes")
+    return Guess(spread.argmax(axis=1), spread / spread.sum(axis=1, keepdims=True))

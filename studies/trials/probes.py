@@ -1,0 +1,71 @@
+"""Chooses the steps that the truncation audit reruns, and writes the feeds. It runs in a worker."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from openlab.errors import Refusal
+from openlab.ledger.objects import Objects
+from openlab.sandbox.compute.job import framed
+from openlab.studies.data.materialise import load
+from openlab.studies.data.split import FOLD, UNIT, plain
+from openlab.studies.plans.plan import Plan
+from openlab.studies.plans.seal import Sealed
+from openlab.studies.trials import feed, steps
+
+_RANDOM_STEPS = 15
+_GAPS = 8
+
+
+def write(objects: Objects, study: Sealed, folder: Path, seed: int) -> None:
+    plan, rows = study.plan, load(objects, study.dataset.data["research"])
+    probes, folds = choose(rows, plan, seed), []
+    starts = [probe for probe in probes if probe["fit"]]
+    if starts[0]["known"] == 0:
+        raise Refusal(
+            "bad-plan",
+            f"a horizon of {plan.evaluation.horizon} leaves {study.name} no rows to train on",
+            "Nothing ran, and the trial is given back.",
+            f"Shorten the horizon, then run `openlab study amend {study.name} --reason TEXT`.",
+        )
+    for probe, end in zip(starts, [*(p["start"] for p in starts[1:]), len(rows)], strict=True):
+        folds.append({"known": probe["known"], "start": probe["start"], "end": end})
+    units, refits = [p["unit"] for p in probes], {p["unit"] for p in starts}
+    feed.write(steps.feed_of(folder, steps.AUDIT), rows, plan, units, refits, audit=True)
+    messages = (framed(json.dumps(each).encode()) for each in (folds, probes))
+    steps.feed_of(folder, steps.WALK).write_bytes(b"".join(messages))
+
+
+def choose(rows: pd.DataFrame, plan: Plan, seed: int) -> list[dict[str, Any]]:
+    """Each fold's first time, some times at random, and the times where a fill would show."""
+    scored, rng = rows[rows[FOLD] >= 0], np.random.default_rng(seed)
+    starts = set(scored.groupby(FOLD)[UNIT].min().tolist())
+    every = scored[UNIT].unique()
+    chosen = {*starts, *rng.choice(every, min(_RANDOM_STEPS, len(every)), replace=False).tolist()}
+    for end in rng.permutation(sorted(set(_ends_of_gaps(scored, plan))))[:_GAPS].tolist():
+        chosen |= {end, end + 1, end + plan.evaluation.horizon}
+    return [
+        {"unit": unit, "fit": unit in starts, **feed.bounds(rows, plan, unit)}
+        for unit in sorted(chosen)
+        if unit <= every[-1]
+    ]
+
+
+def _ends_of_gaps(rows: pd.DataFrame, plan: Plan) -> Iterator[int]:
+    """The last time of each column's longest gap, and the time before the longest jump in time."""
+    series = rows[plan.data.group] if plan.data.group else pd.Series(0, rows.index)
+    is_missing = plain(rows).isna().set_axis(rows.index)
+    for name in is_missing.columns[is_missing.any()]:
+        gap = (~is_missing[name]).groupby(series).cumsum()
+        length = is_missing[name].groupby([series, gap]).cumsum()
+        is_closed = gap < gap.groupby(series).transform("max")
+        yield int(rows.at[length.where(is_closed, 0).idxmax(), UNIT])
+    jumps = rows.groupby(UNIT)[plan.data.time].first().diff().shift(-1).dropna()
+    if len(jumps) and jumps.max() > jumps.median():
+        yield int(jumps.idxmax())

@@ -1,0 +1,88 @@
+"""Runs a snapshot on a study's research rows, and has it audited and scored. It records nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import Node
+from openlab.sandbox.compute.job import Job, Outcome
+from openlab.sandbox.compute.local import Local, clean_up, was_submitted
+from openlab.studies.data.withheld import Withheld
+from openlab.studies.plans.seal import Sealed
+from openlab.studies.trials import steps
+from openlab.supervisor.core import Supervisor
+
+
+@dataclass(eq=False)
+class Failed(Exception):
+    error: Refusal
+    final: bool = False  # It would happen again, so it is cached like a result.
+    refunded: bool = False
+
+    @property
+    def is_the_codes(self) -> bool:
+        """Whether the code is at fault, and was not just stopped or lost."""
+        return self.error.code in ("study-code-failed", "leak")
+
+    def to_json(self) -> dict[str, Any]:
+        return {"error": self.error.to_json(), "final": self.final, "refunded": self.refunded}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    supervisor: Supervisor
+    study: Sealed
+    snapshot: str
+    params: Mapping[str, Any]
+    compute: Local | None  # With none, it only adopts what an earlier supervisor started.
+    cause: Node  # Its hash chooses the audited steps, so the code's author cannot know them.
+
+    @property
+    def _draw(self) -> int:
+        return int.from_bytes(self.cause.hash, "big")
+
+    async def scores(self, folder: Path) -> dict[str, Any]:
+        """The data of a result. Raises `Failed`. The caller owns `folder` among the jobs."""
+        seconds = await self._run(folder, salt=0)
+        scores = await self._work("collect:collect", folder, self._draw)
+        if scores is None:  # Only a second run can tell a leak from code that varies.
+            again = folder / "again"
+            try:
+                await self._run(again, salt=1)
+                scores = await self._work("collect:collect", folder, self._draw, again)
+            finally:
+                clean_up(again)
+        return {**scores, "seconds": seconds}
+
+    async def _run(self, folder: Path, salt: int) -> float:
+        supervisor, study, limits = self.supervisor, self.study, self.study.plan.run
+        if study.plan.is_temporal and self.compute and not was_submitted(folder):
+            await self._work("probes:write", folder, self._draw)
+        hide = Withheld.of(supervisor.workspace, supervisor.ledger).hidden()
+        fits = steps.for_trial(
+            supervisor.objects, study, steps.task(study, self.params, salt), folder
+        )
+        job = Job(folder, self.snapshot, fits, limits.seconds, limits.memory_mb, hide)
+        ended = await supervisor.jobs.run(job, self.compute)
+        if ended and ended.reason == "ok":
+            return ended.seconds
+        # A second run that was stopped before it began is not given back: the first one ran.
+        refunded = ended.reason == "lost" if ended else not (salt and self.compute)
+        meaning = f"There is no score, and the trial is {'given back' if refunded else 'spent'}."
+        ended, what = ended or Outcome("cancelled"), f"the code of {study.name}"
+        error = steps.failure(what, study.plan, ended, folder, meaning)
+        raise Failed(error, final=ended.reason == "failed", refunded=refunded)
+
+    async def _work(self, function: str, *arguments: object) -> Any:
+        supervisor, name = self.supervisor, f"openlab.studies.trials.{function}"
+        try:
+            return await supervisor.workers.call(name, supervisor.objects, self.study, *arguments)
+        except Refusal as refusal:
+            if refusal.code not in ("study-code-failed", "leak", "bad-plan"):
+                raise
+            is_the_codes = refusal.code != "bad-plan"
+            raise Failed(refusal, final=is_the_codes, refunded=not is_the_codes) from None
