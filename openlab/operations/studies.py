@@ -33,7 +33,8 @@ async def new(call: Served, name: str, data: Path | None, **flags: object) -> di
 
 async def materialise(call: Served, name: str) -> dict[str, Any]:
     _, dataset = await trials.agreed_plan(call.supervisor, call.asker(), name)
-    return {"study": name, "dataset": dataset.id, **{key: dataset.data[key] for key in _ROWS}}
+    shown = {key: dataset.data[key] for key in (*_ROWS, "notes")}
+    return {"study": name, "dataset": dataset.id, **shown}
 
 
 async def data(call: Served, name: str) -> dict[str, Any]:

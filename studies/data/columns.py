@@ -3,92 +3,170 @@
 from __future__ import annotations
 
 import re
-import warnings
+from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from openlab.errors import Refusal
-from openlab.studies.data.tables import RawTable, bad_data
+from openlab.studies.data import dates, numbers
+from openlab.studies.data.limits import bad_data
+from openlab.studies.data.tables import RawTable
 from openlab.studies.plans.plan import Data
 
-_BLANKS = ["", "NA", "N/A", "NaN", "nan", "null", "NULL", "None", "#N/A"]
 _TIME_NAMES = re.compile(r"date|time|timestamp|datetime|ds|day|month|year|t", re.IGNORECASE)
+_MARKS = {"point": ".", "comma": ","}
 
 
-def require(table: RawTable, data: Data) -> None:
-    have = list(table.frame.columns)
-    for name in (data.target, data.time, data.group):
-        if name is not None and name not in have:
-            raise bad_data(
-                f"{table.name} has no column named {name!r}", f"Use one of: {', '.join(have)}."
-            )
-    if data.target in (data.time, data.group):
-        raise bad_data(f"{data.target!r} is the target and also the time or group", "Name another.")
+def named(data: Data) -> list[str]:
+    return [name for name in (data.target, data.time, data.group) if name]
+
+
+def require(table: RawTable, names: list[str]) -> None:
+    for name in names:
+        if name not in table.cells:
+            raise bad_data(f"{table.name} has no column named {name!r}", listed(table))
+    if len(set(names)) < len(names):
+        raise bad_data("one column is named as two of target, time and group", listed(table))
+
+
+def listed(table: RawTable) -> str:
+    names = [name[:40] for name in table.cells]
+    return f"Its columns are: {', '.join(names[:40])}{', ...' if names[40:] else '.'}"
 
 
 def likely_time(table: RawTable) -> str | None:
-    names = [name for name in table.frame.columns if _TIME_NAMES.fullmatch(name)]
+    names = [name for name in table.cells if _TIME_NAMES.fullmatch(name)]
     return names[0] if len(names) == 1 else None
 
 
-def is_mostly_numbers(table: RawTable, name: str) -> bool:
-    return bool(_numbers(table.frame[name]).notna().mean() > 0.5)
+def kinds(frame: pd.DataFrame) -> dict[str, str]:
+    """What later rows must be read as, to go with these."""
+    names = {"i": "number", "f": "number", "b": "flag", "M": "time"}
+    return {name: names.get(frame[name].dtype.kind, "text") for name in frame.columns}
 
 
-def typed(table: RawTable, data: Data, is_temporal: bool, has_classes: bool) -> pd.DataFrame:
-    """The table as study code sees it: for a temporal study, in time order."""
-    require(table, data)
-    frame = table.frame.apply(_inferred)
-    target = table.frame[data.target]
-    _refuse_any(table, data.target, target == "", "is empty", "Fill it in, or remove the row.")
-    if not has_classes:
-        frame[data.target] = _numbers(target).astype(float)
+def typed(
+    table: RawTable,
+    data: Data,
+    is_temporal: bool,
+    has_classes: bool,
+    like: Mapping[str, str] | None = None,
+    needs_target: bool = True,
+) -> pd.DataFrame:
+    """The table as study code sees it, indexed by row. A temporal one is in time order.
+
+    With `like`, it has just those columns, of those kinds.
+    """
+    require(table, named(data))
+    require(table, list(like or ()))
+    reader, typed = _Reader(table, data), {}
+    for name in like or table.cells:
+        if name == data.target:
+            typed[name] = reader.target(name, has_classes, needs_target, (like or {}).get(name))
+        elif name == data.time:
+            typed[name] = reader.time(name)
+        elif name == data.group:
+            typed[name] = reader.label(name, (like or {}).get(name))
+            table.refuse_any(name, typed[name].isna(), "is empty", "Give every row its group.")
+        else:
+            typed[name] = reader.as_kind(name, like[name]) if like else reader.inferred(name)
+    frame = pd.DataFrame(typed, copy=False)
+    if not is_temporal:
+        return frame
+    order = [name for name in (data.time, data.group) if name]
+    if (is_again := frame.duplicated(order)).any():
+        same = (frame[order] == frame.loc[is_again.idxmax(), order]).all(axis=1)
+        table.refuse_any(
+            order[0],
+            is_again,
+            f"is there twice, first on line {table.lines[same.idxmax()]}",
+            "Keep one row for each time, or name the column that tells series apart as the group.",
+        )
+    return frame.sort_values(order)
+
+
+class _Reader:
+    def __init__(self, table: RawTable, data: Data) -> None:
+        self.table, self.order = table, data.dates
+        self.numbers = numbers.Reader(table, _MARKS.get(data.decimal or ""))
+
+    def inferred(self, name: str) -> pd.Series:
+        text = self.table.cells[name]
+        if (flags := _flags(text)) is not None:
+            return flags
+        if numbers.are_most(text) and not numbers.is_id(text):
+            values = self.numbers.column(name)
+            if not len(odd := np.flatnonzero(np.isnan(values) & ~numbers.is_blank(text))):
+                return _whole_if_so(values)
+            line = self.table.lines[odd[0]]
+            self.table.notes.append(f"{name} is read as text: line {line} has no number there.")
+        elif dates.are_most(text):
+            with suppress(Refusal):
+                return dates.column(self.table, name, self.order)
+            self.table.notes.append(f"{name} is read as text, since not all are clearly dates.")
+        return _text(text)
+
+    def as_kind(self, name: str, kind: str) -> pd.Series:
+        text = self.table.cells[name]
+        if kind == "time":
+            return dates.column(self.table, name, self.order)
+        if kind == "text":
+            return _text(text)
+        values = _flags(text)
+        values = _whole_if_so(self.numbers.column(name)) if values is None else values
+        is_bad = values.isna() & ~numbers.is_blank(text)
+        self.table.refuse_any(name, is_bad, f"is not a {kind}", "Correct it, or leave it empty.")
+        return values
+
+    def label(self, name: str, kind: str | None) -> pd.Series:
+        """A class or a group, where `NA` is a name like any other."""
+        values = self.as_kind(name, kind) if kind else self.inferred(name)
+        text = self.table.cells[name]
+        is_lost = values.isna() & np.asarray(pc.not_equal(text, ""))
+        return _text(text) if is_lost.any() and not kind else values
+
+    def target(self, name: str, has_classes: bool, is_needed: bool, kind: str | None) -> pd.Series:
+        is_empty = np.asarray(pc.equal(self.table.cells[name], ""))
+        if is_needed:
+            self.table.refuse_any(name, is_empty, "is empty", "Fill it in, or remove the row.")
+        if has_classes:
+            return self.label(name, kind)
+        values = self.numbers.column(name)
         fix = "Put a number there or remove the row. For classes, choose the metric accuracy."
-        _refuse_any(table, data.target, frame[data.target].isna(), "is not a number", fix)
-    if data.group:
-        is_empty = frame[data.group].isna()
-        _refuse_any(table, data.group, is_empty, "is empty", "Give every row its group.")
-    if data.time:
-        frame[data.time] = _times(table, data.time)
-    if is_temporal:
-        assert data.time
-        order = [name for name in (data.time, data.group) if name]
-        fix = "Keep one row for each time, or name the column that tells series apart as the group."
-        _refuse_any(table, data.time, frame.duplicated(order), "is there twice", fix)
-        frame = frame.sort_values(order)
-    return frame.reset_index(drop=True)
+        self.table.refuse_any(name, np.isnan(values) & ~is_empty, "is not a number", fix)
+        return pd.Series(values)
+
+    def time(self, name: str) -> pd.Series:
+        text = self.table.cells[name]
+        self.table.refuse_any(name, numbers.is_blank(text), "has no time", "Give every row one.")
+        if not numbers.are_most(text):
+            return dates.column(self.table, name, self.order)
+        values = self.numbers.column(name)
+        self.table.refuse_any(name, np.isnan(values), "is no number", "Write it like the others.")
+        times = dates.from_numbers(name, values)
+        return _whole_if_so(values) if times is None else times
 
 
-def _numbers(column: pd.Series) -> pd.Series:
-    numbers = pd.to_numeric(column, errors="coerce")
-    return numbers.where(np.isfinite(numbers))
+def _whole_if_so(values: np.ndarray) -> pd.Series:
+    """By value and not by spelling, since a spreadsheet saves 12.0 as 12."""
+    is_whole = (values == np.round(values)).all() and np.abs(values).max() < 2**53
+    return pd.Series(values.astype(np.int64) if is_whole else values)
 
 
-def _inferred(column: pd.Series) -> pd.Series:
-    numbers = _numbers(column)
-    is_numeric = (numbers.notna() | column.isin(_BLANKS)).all() and numbers.notna().any()
-    if is_numeric and not column.str.match(r"0\d").any():  # `007` is an id.
-        return numbers
-    return column.where(column != "")
+def _flags(text: pa.ChunkedArray) -> pd.Series | None:
+    lower = pc.ascii_lower(text)
+    is_true, is_false = (np.asarray(pc.equal(lower, word)) for word in ("true", "false"))
+    is_flag = is_true | is_false
+    if is_flag.all():
+        return pd.Series(is_true)
+    if is_flag.any() and (is_flag | numbers.is_blank(text)).all():
+        return pd.Series(np.where(is_flag, is_true, np.nan))
+    return None
 
 
-def _times(table: RawTable, name: str) -> pd.Series:
-    column = table.frame[name]
-    if (numbers := _numbers(column)).notna().all():
-        return numbers
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        times = pd.to_datetime(column, errors="coerce", utc=True, format="ISO8601")
-    _refuse_any(table, name, times.isna(), "is not a time", "Write it as YYYY-MM-DD.")
-    return times.dt.tz_localize(None)
-
-
-def _refuse_any(table: RawTable, name: str, is_bad: pd.Series, what: str, fix: str) -> None:
-    if is_bad.any():
-        raise _bad_cell(table, name, int(is_bad.idxmax()), what, fix)
-
-
-def _bad_cell(table: RawTable, name: str, line: int, what: str, fix: str) -> Refusal:
-    cell = table.frame.at[line, name]
-    return bad_data(f"{table.name}, line {line}: {name} {f'{cell!r} ' if cell else ''}{what}", fix)
+def _text(text: pa.ChunkedArray) -> pd.Series:
+    return pc.if_else(pc.equal(text, ""), None, text).to_pandas()

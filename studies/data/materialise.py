@@ -21,7 +21,8 @@ from openlab.workspace import Workspace
 def materialise(workspace: Workspace, name: str, plan: Plan, source: Path) -> dict[str, Any]:
     """Returns the data of the `dataset` node."""
     objects = Objects(workspace.objects)
-    frame = columns.typed(tables.read(source), plan.data, plan.is_temporal, plan.has_classes)
+    table = tables.read(source, columns.named(plan.data), plan.data.sheet)
+    frame = columns.typed(table, plan.data, plan.is_temporal, plan.has_classes)
     rows = split.assign(frame, plan)
     research = rows[rows[FOLD] != HOLDOUT]
     exploration = split.plain(rows[rows[FOLD] == EXPLORATION])
@@ -32,6 +33,7 @@ def materialise(workspace: Workspace, name: str, plan: Plan, source: Path) -> di
     return {
         "pool": _pool(frame),
         "columns": list(frame.columns),
+        "notes": table.notes,
         "rows": len(rows),
         "research_rows": len(research),
         "holdout_rows": len(rows) - len(research),

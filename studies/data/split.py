@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from openlab.studies.data.tables import bad_data
+from openlab.studies.data.limits import bad_data
 from openlab.studies.plans.plan import Plan
 
 # Columns that Openlab adds to the stored rows. Study code never sees them.

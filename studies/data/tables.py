@@ -1,52 +1,219 @@
-"""Reads a user's file into a table of text, which `columns` then gives types."""
+"""Finds the table in a user's file, and reads it as text. `columns` then gives it types."""
 
 from __future__ import annotations
 
-import csv
-import io
-from dataclasses import dataclass
+import itertools
+import re
+import stat
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from openlab import files
 from openlab.errors import Refusal
+from openlab.studies.data import limits, workbooks
+from openlab.studies.data.delimited import Delimited
+from openlab.studies.data.limits import bad_data
+from openlab.studies.data.workbooks import Rows
+
+_ABOVE_ROWS_MAX = 200  # How far down the header is looked for.
+_CHUNK_CELLS = 100_000
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old or a password-protected Excel file",
+    b"\x1f\x8b": "compressed",
+    b"%PDF": "a PDF",
+    b"version https://git-lfs": "a Git LFS pointer to a table",
+}
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt)\b[^\d]{0,20}", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*[)\]]|-?")
+_FILLER = " \t\r\n\0\xa0\u202f\u200b\ufeff\x1a"
 
 
-def bad_data(message: str, fix: str) -> Refusal:
-    return Refusal("bad-data", message, "The data was not taken in. Nothing was recorded.", fix)
-
-
-@dataclass(frozen=True)
+@dataclass
 class RawTable:
     name: str
-    frame: pd.DataFrame  # Text, indexed by the line on which each row stands in the file.
+    cells: dict[str, pa.ChunkedArray]  # Text, with "" for an empty cell.
+    lines: np.ndarray  # Where each row stands in the file.
+    separator: str = ""  # Empty for a format that stores numbers as numbers.
+    notes: list[str] = field(default_factory=list)  # They go on the record, so they quote no cell.
+
+    def where(self, row: int) -> str:
+        return f"{self.name}, {'line' if self.separator else 'row'} {self.lines[row]}"
+
+    def bad_cell(self, name: str, row: int, what: str, fix: str) -> Refusal:
+        cell = self.cells[name][row].as_py()
+        return bad_data(f"{self.where(row)}: {name} {f'{cell!r:.80} ' if cell else ''}{what}", fix)
+
+    def refuse_any(self, name: str, is_bad: object, what: str, fix: str) -> None:
+        if len(bad := np.flatnonzero(np.asarray(is_bad))):
+            more = f" (and so on {len(bad) - 1:,} more rows)" if len(bad) > 1 else ""
+            raise self.bad_cell(name, int(bad[0]), what + more, fix)
 
 
-def read(path: Path) -> RawTable:
+def read(path: Path, named: Sequence[str] = (), sheet: str | None = None) -> RawTable:
+    """`named` are columns that should be there. They are found in any letter case."""
     try:
-        text = files.decode(path.read_bytes())
+        if not stat.S_ISREG((status := path.stat()).st_mode):
+            raise bad_data(f"{path} is not a file", "Give one CSV, TSV, Parquet or xlsx file.")
+        limits.check_bytes(path.name, status.st_size)
+        with open(path, "rb") as file:
+            start = file.read(32)
+        for mark, what in _OTHER_FORMATS.items():
+            if start.startswith(mark):
+                raise bad_data(f"{path.name} is {what}", "Give it as CSV, TSV, Parquet or xlsx.")
+        if start.startswith(b"PAR1"):
+            table = _from_parquet(path)
+        elif start.startswith(b"PK\3\4"):
+            table = _from_rows(path.name, workbooks.rows(path, sheet), named, "", 0)
+        else:
+            text = Delimited.detect(path)
+            table = _from_rows(path.name, text.rows(), named, text.separator, text.lines - 1)
     except OSError as error:
         raise bad_data(f"{path} cannot be read: {error.strerror}", "Check the path.") from None
-    if "\0" in text or not text.strip():
-        raise bad_data(f"{path.name} is empty, or is not text", "Save the table as CSV.")
-    separator = max(",;\t|", key=text.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=separator)
+    if not len(table.lines):
+        raise bad_data(f"{path.name} has no rows", "Give it a header, and rows below that.")
+    spelling = {_folded(name): name for name in named if name not in table.cells}
+    table.cells = {spelling.pop(_folded(name), name): text for name, text in table.cells.items()}
+    return table
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+
+
+def _from_parquet(path: Path) -> RawTable:
     try:
-        numbered = [(reader.line_num, row) for row in reader]
-    except csv.Error as error:
-        raise bad_data(f"{path.name}, line {reader.line_num}: {error}", "Mend that line.") from None
-    rows = {line: row for line, row in numbered if any(map(str.strip, row))}
-    if len(rows) < 2:
-        raise bad_data(f"{path.name} has no rows", "Give it a header line, and rows below that.")
-    header = [name.strip() for name in rows.pop(min(rows))]
-    if twice := sorted({name for name in header if header.count(name) > 1}):
-        raise bad_data(f"{path.name} has two columns named {twice[0]!r}", "Rename one of them.")
-    for line, row in rows.items():
-        if len(row) != len(header):
+        file = pq.ParquetFile(path)
+        names = [name for name in file.schema_arrow.names if name != "__index_level_0__"]
+        limits.check_shape(path.name, file.metadata.num_rows, len(names))
+        columns = [_as_text(path.name, name, file.read([name]).column(0)) for name in names]
+    except (pa.ArrowException, OSError) as error:
+        raise bad_data(f"{path.name} is damaged: {error}", "Write the file again.") from None
+    lines = np.arange(1, file.metadata.num_rows + 1)
+    return RawTable(path.name, _named(path.name, names, columns), lines)
+
+
+def _as_text(file: str, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Through text, a Parquet file gives just the dataset that its CSV would."""
+    try:
+        return _tidied(column.cast(pa.string()).fill_null(""))
+    except pa.ArrowException:
+        message = f"{file}: the column {name} holds {column.type}"
+        raise bad_data(message, "Keep only columns of numbers, text and times.") from None
+
+
+def _from_rows(name: str, rows: Rows, named: Sequence[str], separator: str, about: int) -> RawTable:
+    """`about` is a quick upper bound on the number of rows, or 0."""
+    rows = (each for each in rows if "".join(each[1]).strip(_FILLER))
+    top = list(itertools.islice(rows, _ABOVE_ROWS_MAX))
+    if not top:
+        raise bad_data(f"{name} is empty", "Save the table again, with its header and rows.")
+    at = _header_among([row for _, row in top], named)
+    header, body = top[at][1], top[at + 1 :]
+    if not separator:  # A sheet's rows end at their last value.
+        header += [""] * (max(len(row) for _, row in top[at:]) - len(header))
+    limits.check_shape(name, about, len(header))
+    table = RawTable(name, {}, np.arange(0), separator)
+    if at and not top[0][1][0].startswith("sep="):
+        table.notes.append(f"What is above the header, on line {top[at][0]}, was left out.")
+    if body and all(_UNIT.fullmatch(cell.strip()) for cell in body[0][1]):
+        table.notes.append(f"The row of units on line {body.pop(0)[0]} was left out.")
+    kept = _data_rows(table, itertools.chain(body, rows), header)
+    chunks: list[list[pa.Array]] = [[] for _ in header]
+    lines, count = [np.arange(0)], 0
+    while chunk := list(itertools.islice(kept, _CHUNK_CELLS // len(header))):
+        numbers, cells = zip(*chunk, strict=True)
+        lines.append(np.array(numbers))
+        limits.check_shape(name, count := count + len(chunk), len(header))
+        for column, texts in zip(chunks, zip(*cells, strict=True), strict=True):
+            column.append(_tidied(pa.array(texts, pa.string())))
+    table.lines = np.concatenate(lines)
+    table.cells = _named(name, header, [pa.chunked_array(each, pa.string()) for each in chunks])
+    return table
+
+
+def _header_among(rows: Sequence[list[str]], named: Sequence[str]) -> int:
+    """The first row that names the wanted columns, or else the first that is as full as most."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = sorted(filled)[len(filled) // 2]
+    wanted = set(map(_folded, named))
+    for at, row in enumerate(rows):
+        if wanted and wanted <= set(map(_folded, row)) and filled[at] >= usual - 1:
+            return at
+    return next(at for at, row in enumerate(rows) if filled[at] + (not row[0].strip()) >= usual)
+
+
+def _data_rows(table: RawTable, rows: Rows, header: list[str]) -> Rows:
+    """Every row at the header's width, less repeated headers and what is written below them."""
+    width = len(header)
+    needed = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
+
+    def fitted(line: int, row: list[str]) -> tuple[int, list[str]]:
+        if "".join(row[width:]).strip() or (table.separator and len(row) < needed):
             raise bad_data(
-                f"{path.name}, line {line}: {len(row)} cells, under a header of {len(header)}",
-                f"Give every row the header's cells, and quote a cell that holds {separator!r}.",
+                f"{table.name}, line {line}: {len(row)} cells, under a header of {width}",
+                f"Give every row the header's cells, and quote a cell that holds "
+                f"{table.separator or ','!r}.",
             )
-    frame = pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=object)
-    return RawTable(path.name, frame.apply(lambda column: column.str.strip()))
+        return line, (row + [""] * width)[:width]
+
+    below: list[tuple[int, list[str]]] = []  # Notes, unless more rows follow.
+    for line, row in rows:
+        if row == header:
+            continue
+        if (len(row) != width or not (row[-1] and row[0][:1].isdigit())) and _is_remark(row, width):
+            if len(row) == width or not row[0].startswith("#"):
+                below.append((line, row))
+            continue
+        if below:
+            yield from itertools.starmap(fitted, below)
+            below.clear()
+        yield (line, row) if len(row) == width else fitted(line, row)
+    if len(below) > 10:
+        yield from itertools.starmap(fitted, below)
+    elif below:
+        table.notes.append(f"The totals or notes from line {below[0][0]} on were left out.")
+
+
+def _is_remark(row: list[str], width: int) -> bool:
+    if _TOTAL.fullmatch(row[0]):
+        return True
+    if len(row) == width and (row[-1] or width < 3):
+        return False
+    return not row[0][:1].isdigit() and (row[0].startswith("#") or not any(row[1:]))
+
+
+def _tidied(text: pa.Array) -> pa.Array:
+    text = pc.utf8_trim(text, _FILLER)
+    if pc.all(pc.string_is_ascii(text)).as_py() is not False:
+        return text
+    return pa.array([unicodedata.normalize("NFC", cell) for cell in text.to_pylist()], pa.string())
+
+
+def _named(
+    file: str, header: Iterable[str], columns: Iterable[pa.ChunkedArray]
+) -> dict[str, pa.ChunkedArray]:
+    cells: dict[str, pa.ChunkedArray] = {}
+    for number, (name, column) in enumerate(zip(header, columns, strict=True), 1):
+        name = unicodedata.normalize("NFC", " ".join(name.strip(_FILLER).split()))
+        if name in ("", "Unnamed: 0") and (_is_empty(column) or _counts_rows(column)):
+            continue
+        if name in cells or name in ("__unit__", "__fold__"):
+            raise bad_data(f"{file} has a second column named {name!r}", "Rename it.")
+        cells[name or f"column {number}"] = pa.chunked_array(column)
+    return cells
+
+
+def _is_empty(column: pa.ChunkedArray) -> bool:
+    return not pc.any(pc.not_equal(column, "")).as_py()
+
+
+def _counts_rows(column: pa.ChunkedArray) -> bool:
+    """As pandas and R number the rows that they write."""
+    counts = (pa.array(np.arange(len(column)) + first).cast(pa.string()) for first in (0, 1))
+    return any(pc.all(pc.equal(column, count)).as_py() for count in counts)

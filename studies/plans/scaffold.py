@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from string import Template
+from typing import Any
 
 import tomlkit
 
 from openlab.errors import Refusal, unknown, usage
-from openlab.studies.data import columns, tables
+from openlab.studies.data import columns, numbers, tables
 from openlab.studies.plans.plan import BASELINES, FILE, Data
 from openlab.studies.statistics.metrics import METRICS
 
@@ -30,6 +31,13 @@ class Order:
     group: str | None = None
     metric: str | None = None
     trials: int | None = None
+    sheet: str | None = None
+    dates: str | None = None
+    decimal: str | None = None
+
+    def about_data(self) -> dict[str, Any]:
+        """The flags that are keys of the plan's [data]."""
+        return {k: v for k, v in vars(self).items() if v and k in Data.model_fields}
 
 
 def create(root: Path, name: str, **flags: object) -> list[str]:
@@ -67,8 +75,9 @@ def create(root: Path, name: str, **flags: object) -> list[str]:
 
 
 def _fit_to_data(order: Order, path: Path) -> Order:
-    table = tables.read(path)
-    choices = f"The columns are: {', '.join(table.frame.columns)}."
+    named = [name for name in (order.target, order.time, order.group) if name]
+    table = tables.read(path, named, order.sheet)
+    choices = columns.listed(table)
     if order.target is None:
         raise usage("--data needs --target, the column to predict", choices)
     time = order.time
@@ -76,18 +85,18 @@ def _fit_to_data(order: Order, path: Path) -> Order:
         time = columns.likely_time(table)
         if time is None:
             raise usage("a temporal study needs --time, the column that orders its rows", choices)
-    data = Data(target=order.target, time=time, group=order.group)
-    columns.require(table, data)
-    metric = order.metric or (
-        "mae" if columns.is_mostly_numbers(table, data.target) else "accuracy"
-    )
+    data = Data(**replace(order, time=time).about_data())
+    columns.require(table, columns.named(data))
+    target = table.cells[data.target]
+    is_amount = numbers.are_most(target) and not numbers.is_id(target)
+    metric = order.metric or ("mae" if is_amount else "accuracy")
     columns.typed(table, data, order.template == "temporal", METRICS[metric].for_classes)
     return replace(order, time=time, metric=metric)
 
 
 def _fit_to_toy(order: Order) -> Order:
-    if order.target or order.time or order.group:
-        raise usage("--target, --time and --group describe a table of yours", "Add --data FILE.")
+    if given := order.about_data():
+        raise usage(f"--{min(given)} describes a table of yours", "Add --data FILE.")
     time = "date" if order.template == "temporal" else None
     return replace(order, target="y", time=time, metric=order.metric or "mae")
 
@@ -98,13 +107,12 @@ def _as_seen_from(folder: Path, root: Path, path: Path) -> str:
 
 
 def _plan_text(order: Order, source: str) -> str:
-    named = {"target": order.target, "time": order.time, "group": order.group}
     temporal = order.template == "temporal"
     return _fill(
         FILE,
         template=order.template,
         question=_toml(order.question),
-        data="\n".join([source, *(f"{k} = {_toml(v)}" for k, v in named.items() if v)]),
+        data="\n".join([source, tomlkit.dumps(order.about_data()).strip()]),
         holdout="the last rows in time" if temporal else "a seeded share of the rows or groups",
         folds="walk-forward" if temporal else "k-fold",
         metric=order.metric,

@@ -22,7 +22,7 @@ def new(data: Json) -> list[str]:
 
 
 def materialise(data: Json) -> list[str]:
-    return [f"{data['dataset']} has {_rows(data)}."]
+    return [f"{data['dataset']} has {_rows(data)}.", *data["notes"]]
 
 
 def data(answer: Json) -> list[str]:

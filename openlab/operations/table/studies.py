@@ -5,7 +5,7 @@ from openlab.operations.schema import Argument, Operation
 STUDY = Argument("NAME", "The study.")
 TEMPLATES = ("temporal", "tabular")
 NEW_STUDY_FLAGS = (
-    Argument("--data", "Your table. Without it, a recipe makes toy data.", "path"),
+    Argument("--data", "Your table: CSV, TSV, Parquet or xlsx. Without it, toy data.", "path"),
     Argument("--target", "The column to predict.", shown_as="COL"),
     Argument("--time", "The column that orders a temporal study's rows.", shown_as="COL"),
     Argument("--group", "The column whose rows belong together, or to one series.", shown_as="COL"),
@@ -13,6 +13,9 @@ NEW_STUDY_FLAGS = (
         "--metric", "The primary metric: mae for numbers, or accuracy for classes, if not given."
     ),
     Argument("--trials", "How many trials the data may ever have: 20, if not given.", "count"),
+    Argument("--sheet", "The sheet to read, if a workbook has several tables."),
+    Argument("--dates", "How to read 01/02/2024, if no date shows it.", choices=("dmy", "mdy")),
+    Argument("--decimal", "How to read 1,234, if no number shows it.", choices=("point", "comma")),
 )
 
 OPERATIONS = (
