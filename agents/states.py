@@ -17,12 +17,12 @@ _CUT_SHORT: Final = ENDED - {"done"}
 MOVES: Final[dict[State, frozenset[State]]] = {
     "starting": _CUT_SHORT | {"starting", "running", "waiting", "paused"},
     "running": ENDED | {"idle", "waiting", "paused"},
-    "idle": ENDED | {"running", "waiting", "paused"},
-    "waiting": ENDED | {"running", "idle", "paused"},
-    "paused": _CUT_SHORT | {"starting", "running", "idle", "waiting"},
-    "done": frozenset(),
+    "idle": ENDED | {"starting", "running", "waiting", "paused"},
+    "waiting": ENDED | {"starting", "running", "idle", "paused"},
+    "paused": ENDED | {"starting", "running", "idle", "waiting"},
+    "exhausted": frozenset({"waiting"}),  # Its budget is raised.
+    "done": frozenset({"waiting"}),  # That of an agent below it is.
     "stopped": frozenset(),
-    "exhausted": frozenset(),
     "failed": frozenset(),
 }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from openlab import files
 from openlab.tomlfile import Table, TomlFile
@@ -40,10 +40,20 @@ class Limits(Table):
     trials: PositiveInt | None = None  # One for each core.
     first_request_tokens: PositiveInt = 10_000
     idle_seconds: PositiveFloat = 120
+    restarts: NonNegativeInt = 3
+    restart_minutes: PositiveFloat = 10
+    daily_usd: NonNegativeFloat | None = None
 
     @property
     def trials_at_once(self) -> int:
         return self.trials or os.cpu_count() or 1
+
+
+class FlagSettings(Table):
+    stuck_minutes: PositiveFloat = 15
+    loop_repeats: int = Field(default=5, ge=2, le=60)
+    bypass_minutes: PositiveFloat = 720
+    escalate_minutes: PositiveFloat = 5
 
 
 class Settings(Table):
@@ -51,6 +61,7 @@ class Settings(Table):
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
     sandbox: SandboxSettings = SandboxSettings()
     limits: Limits = Limits()
+    flags: FlagSettings = FlagSettings()
 
     def for_harness(self, name: str) -> HarnessSettings:
         return next((v for k, v in self.harness.items() if k == name), HarnessSettings())

@@ -10,7 +10,8 @@ import trio
 
 from openlab.agents import events as ev
 from openlab.agents.dialogue import Dialogue
-from openlab.supervisor import prompts, transcript
+from openlab.supervisor import transcript
+from openlab.supervisor.mailbox import Mailbox
 from openlab.supervisor.processes import Process
 from openlab.supervisor.subagents import Subagents
 
@@ -21,13 +22,17 @@ _ERRORS_KEPT = 2000
 _SETTLE_S = 3  # How long an ending waits for a request in flight, to learn what it cost.
 
 
+def _is_main(event: ev.Said | ev.Called | ev.Rested) -> bool:
+    return isinstance(event, ev.Rested) or event.thread == ev.MAIN
+
+
 class Conversation:
     def __init__(self, runner: Runner, process: Process, dialogue: Dialogue) -> None:
         self.runner, self.process, self.dialogue = runner, process, dialogue
         self.subagents = Subagents(runner.supervisor, runner.agent)
         self.is_resting = False
         self.last_words = ""
-        self._sent: set[str] = set()
+        self.mailbox = Mailbox(runner.supervisor, runner.agent)
         self._to_write = trio.Event()
         self._errors = ""
         self._is_over = False
@@ -50,19 +55,12 @@ class Conversation:
                 )  # An orphan may hold a pipe.
             self._is_over = True
             why = self._errors.strip().rpartition("\n")[2]
-            self.runner.end("failed", f"its process exited with status {status}: {why}".strip(": "))
+            self.runner.crashed(f"its process exited with status {status}: {why}".strip(": "))
 
     def flush(self) -> None:
         self._to_write.set()
         for call in self.dialogue.replies.keys() & self._hooks.keys():
             self._hooks.pop(call).set()
-
-    def deliver(self) -> None:
-        """Send the messages that this process has not been given."""
-        for id_, message in self.runner.agent.undelivered.items():
-            if id_ not in self._sent:
-                self._sent.add(id_)
-                self.dialogue.prompt(id_, prompts.relayed(message))
 
     async def wind_down(self) -> None:
         """Let requests in flight finish if they do so soon, then interrupt and read the bill."""
@@ -119,6 +117,10 @@ class Conversation:
 
     async def _on(self, event: ev.Event) -> None:
         runner, agent = self.runner, self.runner.agent
+        if isinstance(event, ev.Said | ev.Called | ev.Rested) and _is_main(event):
+            self.mailbox.carried()  # The request may have been too quick to be seen in flight.
+        if isinstance(event, ev.Said | ev.Called | ev.Returned):
+            runner.supervisor.saw(agent, event)
         match event:
             case ev.Session() if event.id != agent.session:
                 runner.supervisor.note("state", agent, {"state": agent.state, "session": event.id})
@@ -136,15 +138,14 @@ class Conversation:
                     runner.end("failed", event.error)
             case ev.Delivered() if event.message in agent.undelivered:
                 self.is_resting = False
-                self._sent.discard(event.message)
-                self._log("told", prompts.relayed(agent.undelivered[event.message]))
-                runner.supervisor.note("delivery", agent, {"message": event.message})
+                self.mailbox.taken(event.message)
             case ev.Said():
                 self.last_words = event.text if event.thread == ev.MAIN else self.last_words
                 self._log("said", event.text, event.thread)
             case ev.Called():
                 action = f"{event.tool} {event.text}"
-                self.subagents.live.get(event.thread, agent).last_action = action[:200]
+                if subagent := self.subagents.live.get(event.thread):
+                    subagent.last_action = action[:200]
                 self._log("called", action, event.thread)
             case ev.Returned():
                 self._log("error" if event.is_error else "returned", event.text, event.thread)

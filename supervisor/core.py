@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import trio
 
+from openlab import settings as settings_file
+from openlab.agents import events as ev
+from openlab.agents.states import Ending
+from openlab.errors import Refusal
 from openlab.ledger.gate import Ledger
 from openlab.ledger.nodes import SUPERVISOR, Entry, Node
 from openlab.ledger.objects import Objects
 from openlab.settings import Settings
 from openlab.supervisor.guards import TreeGuards
 from openlab.supervisor.jobs import Jobs
-from openlab.supervisor.tree import Agent, Tree
+from openlab.supervisor.tree import STEERING, Agent, Tree
 from openlab.supervisor.workers import Workers
 from openlab.workspace import Workspace
 
@@ -46,6 +51,7 @@ class Supervisor:
         self.stopping = trio.Event()
         self.started_at = time.time()
         self.busy = 0  # Connections and tasks, each of which keeps the supervisor from exiting.
+        self._settings, self._settings_version = settings, (0, 0)
         self._nursery = nursery
         self._changed = trio.Event()
         self._locks: dict[str, trio.Lock] = {}
@@ -67,6 +73,15 @@ class Supervisor:
         self.busy += 1
         self._nursery.start_soon(contained)
 
+    def settings(self) -> Settings:
+        """`openlab.toml` as it is now, or as it last was without a fault."""
+        with suppress(OSError, Refusal):
+            status = self.workspace.settings_file.stat()
+            if (version := (status.st_mtime_ns, status.st_size)) != self._settings_version:
+                self._settings_version = version
+                self._settings = settings_file.load(self.workspace)
+        return self._settings
+
     def lock(self, name: str) -> trio.Lock:
         return self._locks.setdefault(name, trio.Lock())
 
@@ -82,15 +97,53 @@ class Supervisor:
     def note(self, kind: str, agent: Agent, data: Mapping[str, Any]) -> Node:
         return self.ledger.append(Entry(kind, agent.id, data))
 
-    def tell(self, agent: Agent, about: str, text: str, sender: str = SUPERVISOR) -> Node:
+    def tell(
+        self, agent: Agent, about: str, text: str, sender: str = SUPERVISOR, **more: object
+    ) -> Node:
         """Queue a message. It arrives once and in order, and wakes an idle agent."""
         return self.ledger.append(
-            Entry("message", agent.id, {"about": about, "text": text}, sender)
+            Entry("message", agent.id, {"about": about, "text": text, **more}, sender)
         )
 
+    def saw(self, agent: Agent, event: ev.Said | ev.Called | ev.Returned) -> None:
+        """Take in what an agent, or a sub-agent in its process, has said or done."""
+        agent.activity.saw(event, trio.current_time())
+        if isinstance(event, ev.Called):
+            if event.thread == ev.MAIN:
+                agent.last_action = f"{event.tool} {event.text}"[:200]
+            if bypassed := agent.activity.bypassed:  # At once: it may end before anyone looks.
+                self.flag(agent, "BYPASS", bypassed[0])
+        elif isinstance(event, ev.Said) and event.thread == ev.MAIN and agent.unanswered:
+            self.note("answer", agent, {"messages": list(agent.unanswered), "text": event.text})
+
+    def flag(self, agent: Agent, name: str, reason: str | None) -> None:
+        """Raise a flag, or with no reason clear it. Only a change is recorded."""
+        if agent.raised.get(name) != reason:
+            self.note("flag", agent, {"flag": name, "reason": reason})
+
+    def pause(self, agents: Sequence[Agent], reason: str, actor: str = SUPERVISOR) -> None:
+        """Hold these agents, and all below them, until the person resumes them."""
+        data = {"agents": [agent.id for agent in agents], "reason": reason}
+        self.ledger.append(Entry("pause", agents[0].id if len(agents) == 1 else "", data, actor))
+
+    def end(self, agent: Agent, ending: Ending, reason: str) -> None:
+        """End an agent and all below it. One with no runner has no process of ours to wait for."""
+        if runner := self.runners.get(agent.id):
+            runner.end(ending, reason)
+        elif agent.is_live:
+            for child in agent.children:
+                self.end(child, "stopped", reason)
+            self.cancel_trials(agent)
+            self.note("state", agent, {"state": ending, "reason": reason})
+
+    def cancel_trials(self, agent: Agent) -> None:
+        for trial in agent.trials:
+            self.jobs.cancel(self.workspace.job_folder(trial))
+
     def _on_node(self, node: Node) -> None:
-        if agent := self.tree.apply(node):
-            for each in agent.upwards():
-                if runner := self.runners.get(each.id):
-                    runner.poke()
+        agent = self.tree.apply(node)
+        concerned = [each.id for each in agent.upwards()] if agent else []
+        for id_ in self.runners if node.kind in STEERING else concerned:
+            if runner := self.runners.get(id_):
+                runner.poke()
         self.announce()

@@ -21,6 +21,14 @@ class Gatekeeper:
         """Give the model this note with its next request, once."""
         self._notes.setdefault(note, False)
 
+    def clear(self) -> None:
+        """The process has gone, and its gates with it."""
+        self.waiting, self.held_by = [], None
+
+    def is_through(self, thread: str) -> bool:
+        """Whether the thread's request has been let through, and is not over."""
+        return thread in self._meter.in_flight and all(g.thread != thread for g in self.waiting)
+
     def answer(self, dialogue: Dialogue) -> Shortfall | None:
         """Let through what can be afforded. Returns why, if the agent can never go on."""
         self.held_by = None

@@ -33,7 +33,12 @@ class TreeGuards:
             "state": [self._move],
             "charge": [self._charge],
             "message": [self._message],
-            "delivery": [],
+            "transfer": [self._transfer],
+            **{
+                kind: [] for kind in ("delivery", "redelivery", "answer", "flag", "crash", "outage")
+            },
+            **{kind: [] for kind in ("pause", "resume", "raise", "deadline")},
+            **{kind: [] for kind in ("request", "inbox-decision", "closure")},
             "trial": [self._trial],
         }
 
@@ -65,7 +70,18 @@ class TreeGuards:
         assert all(a >= b for a, b in zip(after, before, strict=True)), "a total never falls"
 
     def _message(self, record: Record, entry: Entry) -> None:
-        require_live(self.tree.agents[entry.topic], "it would never read this")
+        agent = self.tree.agents[entry.topic]
+        if (agent.state, entry.data["about"]) != ("exhausted", "decision"):  # It may yet go on.
+            require_live(agent, "it would never read this")
+
+    def _transfer(self, record: Record, entry: Entry) -> None:
+        """An agent gives a child only what it could have reserved for a new one."""
+        child, parent = self.tree.agents[entry.topic], self.tree.agents[entry.actor]
+        reserved = child.account.cap if child.is_live else child.account.spent
+        cap = Cap(**entry.data["limits"][child.id]["cap"])
+        more = (max((new or 0) - (old or 0), 0) for new, old in zip(cap, reserved, strict=True))
+        if shortfall := parent.account.shortfall(Amount(*more)):
+            raise shortfall.refusal()
 
     def _trial(self, record: Record, entry: Entry) -> None:
         if agent := self.tree.agents.get(entry.data["agent"] or ""):

@@ -18,6 +18,7 @@ from openlab.ledger.gate import Guards, Ledger
 from openlab.supervisor import recovery
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.service import Doors, Listener
+from openlab.supervisor.watchdog import Watchdog
 from openlab.workspace import Workspace
 
 _TICK_S = 0.5
@@ -55,6 +56,7 @@ async def serve(
             recovery.recover(supervisor)
             nursery.start_soon(Listener(supervisor, sockets / "workspace", None).serve)
             nursery.start_soon(supervisor.workers.retire_idle)
+            nursery.start_soon(Watchdog(supervisor).run)
             nursery.start_soon(_stop_on_signal, supervisor)
             ready()
             await _stay(supervisor, chosen.limits.idle_seconds, sockets / "workspace")

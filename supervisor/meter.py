@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import json
+import math
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import trio
 
-from openlab.agents.events import Gate, Settled
+from openlab.agents.events import MAIN, Gate, Settled
+from openlab.agents.sessions.usage import ClaudeUsage, CodexUsage
 from openlab.budgets import prices
 from openlab.budgets.accounts import Amount, Shortfall
 from openlab.budgets.forecast import Forecast
 from openlab.budgets.prices import Price, Tokens
+from openlab.supervisor import daily, launching
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.tree import Agent
@@ -33,10 +38,35 @@ class Meter:
         self.forecast = Forecast(first)
         self.unpriced: set[str] = set()
         self._charged: dict[str, Tokens] = {}  # Of the present process's totals.
+        # Not a node: a second durable write for each request would slow every agent down.
+        self._notes = supervisor.workspace.agent_folder(agent.id) / "meter.json"
 
     @property
     def in_flight(self) -> Collection[str]:
         return self._agent.account.holds.keys()
+
+    def new_process(self) -> None:
+        """Its totals start from nothing."""
+        self._charged = {}
+
+    def recall(self) -> dict[str, Amount]:
+        """Take up an earlier meter's forecast. Returns what that one last had in flight."""
+        with suppress(OSError, ValueError):
+            likely, holds = json.loads(self._notes.read_bytes())
+            self.forecast.first = Amount(*likely)
+            return {thread: Amount(*hold) for thread, hold in holds.items()}
+        return {}
+
+    def _jot(self) -> None:
+        likely = self.forecast.next(MAIN, math.inf)
+        with suppress(OSError), open(self._notes, "r+b" if self._notes.exists() else "wb") as file:
+            file.write(json.dumps([likely, self._agent.account.holds]).encode().ljust(4096))
+
+    def has_room(self) -> bool:
+        """Whether a model could make a few more requests."""
+        likely = self.forecast.next(MAIN, trio.current_time())
+        several = Amount(*(_WARN_AT_REQUESTS * n for n in likely))
+        return any(likely) and self._agent.account.shortfall(several) is None
 
     async def take(self, totals: Mapping[str, Tokens]) -> None:
         for model, total in totals.items():
@@ -51,7 +81,8 @@ class Meter:
             self.forecast.observe(event.thread, event.tokens, price, trio.current_time())
             if subagent:
                 self._book(subagent, event.model, event.tokens, price)
-        self._agent.account.holds.pop(event.thread, None)
+        if self._agent.account.holds.pop(event.thread, None) or event.tokens:
+            self._jot()
 
     def decide(self, gate: Gate, stalled: Collection[str]) -> Decision:
         """Hold the request's likely cost if it can be covered. `stalled` threads wait at gates."""
@@ -59,15 +90,43 @@ class Meter:
         likely = self.forecast.next(gate.thread, trio.current_time())
         account.holds.pop(gate.thread, None)
         if (shortfall := account.shortfall(likely)) is None:
+            if shortfall := daily.shortfall(self._supervisor, likely):
+                return Decision("exhausted", shortfall)
             is_low = account.shortfall(Amount(*(_WARN_AT_REQUESTS * n for n in likely))) is not None
             if any(likely):
                 account.holds[gate.thread] = likely
+                self._jot()
             return Decision("go", is_low=is_low)
         part = Amount._fields.index(shortfall.part)
         stuck = sum(hold[part] for thread, hold in account.holds.items() if thread in stalled)
         # A request may cost less than is held for it, and a child may return some of its budget.
         may_free = shortfall.account.held(part) > stuck or self._agent.live_children()
         return Decision("wait" if may_free else "exhausted", shortfall)
+
+    async def settle_from_transcripts(self) -> None:
+        """After a crash, charge what the CLI saved and nobody read. Its files can only add."""
+        agent, charged = self._agent, dict[str, Tokens]()
+        saved = await trio.to_thread.run_sync(self._saved_totals)
+        for model, tokens in agent.own_tokens().items():
+            plain = model.partition("[")[0]  # A transcript leaves out the size of the context.
+            charged[plain] = charged.get(plain, Tokens()).plus(tokens)
+        for model, total in saved.items():
+            if any(more := total.beyond(charged.get(model, Tokens()))):
+                self._book(agent, model, more, await self._price(model))
+                holds = agent.account.holds  # One of these was for that response.
+                holds.pop(MAIN if MAIN in holds else next(iter(holds), ""), None)
+
+    def _saved_totals(self) -> Mapping[str, Tokens]:
+        agent = self._agent
+        home = launching.home_of(self._supervisor.workspace, agent)
+        usage = None
+        if agent.session and agent.data["harness"] == "claude":
+            usage = ClaudeUsage.in_home(home, agent.session)
+        reader = CodexUsage(home) if agent.data["harness"] == "codex" else usage
+        if reader is None:
+            return {}
+        reader.read()
+        return reader.totals
 
     def write_off(self) -> None:
         """Charge requests that were cut off at their estimate, and mark them so."""
@@ -78,6 +137,8 @@ class Meter:
                 estimated = estimated.plus(hold)
             agent.account.holds.clear()
             self._supervisor.note("charge", agent, {**agent.charge, "estimated": estimated[:2]})
+        if self._notes.exists():
+            self._jot()
 
     async def _price(self, model: str) -> Price:
         price = await self._charter.price(self._supervisor.workers, model)

@@ -25,6 +25,8 @@ in mid-turn, so decide, and say what you assumed.
 - The holdout and the scored rows are withheld on purpose, and the plan (`study.toml`) is sealed.
   Do not look for the rows or edit the plan. Only numbers from Openlab's record count as results.
 - Every request that you make is charged to your budget. When it runs out you are stopped.
+- For what only the person can give (an answer, more budget, an amendment, a look), file an
+  `inbox_request` and carry on. They may be away for hours, and their decision comes as a message.
 - To wait for a child or a trial, end your turn: that is free, and you will be woken. When your turn
   ends with nothing to wait for, you are done, and all that you started is ended.
 """
@@ -104,6 +106,40 @@ def branch_ended(why: str) -> str:
     return f"Openlab: your branch has ended ({why}). Say what you found, and end your turn."
 
 
+def why_quit(trials_left: int) -> str:
+    return (
+        f"You have stopped with {trials_left} trials and some budget left, and no rule has ended "
+        "your branch. Say why in a sentence or two, or carry on. You are asked only once."
+    )
+
+
+def resumed(agent: Agent, why: str) -> str:
+    return (
+        f"You have been resumed ({why}). Your files are as you left them, but commands that were "
+        "running have ended. To get the result of a trial that you had started, run it again: that "
+        f"is free. Your budget in all: {_budget(agent)}. Carry on."
+    )
+
+
+def decided(request: Node, outcome: str, answer: str | None) -> str:
+    lines = [f"Your request {request.id} is {outcome}. You had asked: {request.data['text'][:300]}"]
+    return "\n".join([*lines, *([f"The person says: {answer}"] if answer else [])])
+
+
+def nudge(trouble: str) -> str:
+    return (
+        f"You seem to be getting nowhere ({trouble}). Try another way, or say what you found and "
+        "end your turn. If this goes on, you will be paused."
+    )
+
+
+def child_in_trouble(child: Agent, trouble: str) -> str:
+    return (
+        f"Your child {child.id} is getting nowhere ({trouble}), and a nudge did not help. Read its "
+        "log, then tell it what to do or stop it. Otherwise it is paused until the person is back."
+    )
+
+
 def _hypothesis(proposal: Proposal, branch: Branch) -> str:
     tested = next(h for h in proposal.hypothesis if h.id == branch.hypothesis)
     test = tested.falsifier
@@ -122,6 +158,6 @@ def _budget(agent: Agent) -> str:
         "dollars": None if cap.microusd is None else dollars(cap.microusd),
         "tokens": cap.tokens,
         "trials": cap.trials,
-        "minutes": agent.data["minutes"],
+        "minutes": agent.minutes,
     }
     return ", ".join(f"{n:,} {unit}" for unit, n in amounts.items() if n is not None)

@@ -1,24 +1,30 @@
-"""One agent's life, from its copy of the files to its last node.
+"""One agent's life under this supervisor, through as many processes as it takes.
 
-Whatever happens only pokes the runner. `_reconcile` then compares what is with what should be, so
-the order in which things happened cannot matter.
+Whatever happens only pokes the runner. It then compares what is with what should be, so the order
+in which things happened cannot matter.
 """
 
 from __future__ import annotations
 
 import math
 import shutil
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 import trio
 
+from openlab.agents.events import MAIN
 from openlab.agents.harness import Harness
 from openlab.agents.states import Ending, State
 from openlab.budgets.accounts import Amount
 from openlab.errors import as_refusal
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.proposals.approval import Approval
-from openlab.supervisor import launching, prompts, transcript
+from openlab.supervisor import launching, prompts, restarts, resuming, transcript
+from openlab.supervisor.branches import BranchRules
 from openlab.supervisor.charter import Charter
+from openlab.supervisor.clock import Clock
 from openlab.supervisor.conversation import Conversation
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.gatekeeper import Gatekeeper
@@ -28,7 +34,6 @@ from openlab.supervisor.service import Listener
 from openlab.supervisor.tree import Agent
 
 _POLL_S = 0.25
-_LAST_REQUESTS = 3  # What a model gets for its summary, once a rule has ended its branch.
 
 
 class Runner:
@@ -40,24 +45,29 @@ class Runner:
         harness: Harness,
         first: Amount,
     ) -> None:
-        self.supervisor, self.agent, self.charter, self.harness = (
-            supervisor,
-            agent,
-            charter,
-            harness,
-        )
+        self.supervisor, self.agent = supervisor, agent
+        self.charter, self.harness = charter, harness
         self.meter = Meter(supervisor, agent, charter, first)
         self.gates = Gatekeeper(self.meter)
+        self.rules = BranchRules(supervisor, agent, self.gates)
+        self.clock = Clock(agent.clock.banked_s)
         home = launching.home_of(supervisor.workspace, agent)
         self.login = LoginTurn(supervisor.refreshers, harness.login, agent.id, home)
         self.seeded = trio.Event()
         self.ending: tuple[Ending, str] | None = None
-        self.conversation: Conversation | None = None
+        self.conversation: Conversation | None = None  # While it has a process.
+        self._last_words = agent.summary
         self._has_slot = False
+        self._is_leaving = False
+        self._lent_for: str | None = None
+        self._crash: str | None = None
+        self._restart_at = 0.0
         self._poked = trio.Event()
-        self._deadline = math.inf
         self._poll_at = 0.0
-        self._rule: tuple[str, int] | None = None  # Why its branch ended, and at which request.
+
+    def start(self) -> None:
+        self.supervisor.runners[self.agent.id] = self
+        self.supervisor.start(self._run)
 
     def poke(self) -> None:
         self._poked.set()
@@ -67,35 +77,64 @@ class Runner:
         if self.ending:
             return
         self.ending = (ending, reason)
+        inherited: Ending = "exhausted" if ending == "exhausted" else "stopped"
         for child in self.agent.live_children():
-            if runner := self.supervisor.runners.get(child.id):
-                inherited: Ending = "exhausted" if ending == "exhausted" else "stopped"
-                runner.end(inherited, reason if ending == inherited else f"its parent is {ending}")
-        for trial in self.agent.trials:
-            self.supervisor.jobs.cancel(self.supervisor.workspace.job_folder(trial))
+            why = reason if ending == inherited else f"its parent is {ending}"
+            self.supervisor.end(child, inherited, why)
+        self.supervisor.cancel_trials(self.agent)
         self.poke()
         self.supervisor.announce()
 
     def end_branch(self, why: str) -> None:
-        if self._rule is None:
-            self._rule = (why, self.gates.admitted)
-            self.gates.warn(prompts.branch_ended(why))
+        self.rules.end(why)
+        self.poke()
 
-    async def run(self) -> None:
+    def crashed(self, why: str) -> None:
+        """Its process has gone. Unless that was asked for, another one resumes the session."""
+        self._crash = why
+        self.poke()
+
+    def leave(self) -> None:
+        """End the process but not the agent, which the next supervisor resumes."""
+        self._is_leaving = True
+        self.poke()
+
+    @asynccontextmanager
+    async def without_process(self, reason: str) -> AsyncIterator[None]:
+        """Lend out the CLI's session. The body starts once the agent has no process, and its
+        socket, meter and gates stay. The body must end, with its process, when `ending` is set.
+        """
+        async with self.supervisor.lock(f"session of {self.agent.id}"):
+            self._lent_for = reason
+            self.poke()
+            try:
+                await self.supervisor.until(lambda: self.conversation is None)
+                yield
+            finally:
+                self._lent_for = None
+                self.poke()
+
+    async def _run(self) -> None:
+        supervisor, agent = self.supervisor, self.agent
         try:
             await self._prepare()
-            await self._queue()
-            if not self.ending:
-                await self._converse()
+            async with trio.open_nursery() as nursery:
+                socket = launching.socket_of(supervisor.workspace, agent)
+                nursery.start_soon(Listener(supervisor, socket, agent).serve)
+                await self._live()
+                nursery.cancel_scope.cancel()
         except Exception as error:
-            log.exception("%s failed", self.agent.id)
+            log.exception("%s failed", agent.id)
             self.end("failed", as_refusal(error, "in .openlab/supervisor.log").message)
         finally:
             self.seeded.set()
         try:
-            await self._finish()
+            if self.ending:
+                await self._finish(*self.ending)
+            else:
+                self._move("waiting", "for the next supervisor", is_ticking=False, left=True)
         finally:
-            del self.supervisor.runners[self.agent.id]
+            del supervisor.runners[agent.id]
 
     def _approval(self) -> Approval | None:
         id_ = self.agent.data["approval"]
@@ -105,113 +144,191 @@ class Runner:
         return Withheld.of(self.supervisor.workspace, self.supervisor.ledger)
 
     async def _prepare(self) -> None:
-        left_out = await trio.to_thread.run_sync(launching.seed, self._withheld(), self.agent)
-        self.supervisor.tell(
-            self.agent, "task", prompts.task(self.agent, self._approval(), left_out)
-        )
+        supervisor, agent = self.supervisor, self.agent
+        if supervisor.ledger.first("message", agent.id, about="task"):
+            self.rules.recall()
+        else:
+            shutil.rmtree(supervisor.workspace.agent_copy(agent.id), ignore_errors=True)
+            left_out = await trio.to_thread.run_sync(launching.seed, self._withheld(), agent)
+            supervisor.tell(agent, "task", prompts.task(agent, self._approval(), left_out))
         self.seeded.set()
+
+    async def _live(self) -> None:
+        """The times between its processes. One is started only when there is a message for it."""
+        agent = self.agent
+        while self._lent_for or not (self.ending or self._is_leaving):
+            self._check_minutes()
+            if self._lent_for:
+                self._move("waiting", self._lent_for, is_ticking=False)
+            elif self.ending:
+                return
+            elif agent.pause:
+                self._move("paused", agent.pause_reason, is_ticking=False)
+            elif trio.current_time() < self._restart_at:
+                self._move("waiting", "to be resumed after a crash", is_ticking=False)
+            elif not agent.undelivered:
+                self._rest()
+            elif not self._has_slot:
+                await self._queue()
+                continue
+            elif self.login.take():  # A CLI may refresh as it starts.
+                await self._converse()
+                continue
+            else:
+                await trio.sleep(_POLL_S)
+                continue
+            if self._lent_for or not self.ending:
+                await self._nap(self._restart_at)
 
     async def _queue(self) -> None:
         if not self._is_next():
-            self._move("starting", "queued: as many agents as the limit allows are working")
-        await self.supervisor.until(lambda: self.ending or self._is_next())
-        self._has_slot = True
+            reason = "queued: as many agents as the limit allows are working"
+            self._move("starting", reason, is_ticking=False)
+        await self.supervisor.until(
+            lambda: self.ending or self._is_leaving or self.agent.pause or self._is_next()
+        )
+        self._has_slot = not self.agent.pause
         self.supervisor.announce()
-        while not self.ending and not self.login.take():  # A CLI may refresh as it starts.
-            await trio.sleep(_POLL_S)
 
     def _is_next(self) -> bool:
-        """First come, first served. A parent takes no place, or it could block its own children."""
+        """First come, first served. One that waits for others must not block them."""
         runners = list(self.supervisor.runners.values())
-        working = sum(r._has_slot and not r.agent.live_children() for r in runners)
-        ahead = sum(not r._has_slot for r in runners[: runners.index(self)])
-        return working + ahead < self.charter.settings.limits.agents
+        working = sum(r._has_slot and not r.agent.waits_for_others for r in runners)
+        ahead = sum(
+            not (r._has_slot or r.agent.pause) and bool(r.agent.undelivered or not r.agent.pid)
+            for r in runners[: runners.index(self)]
+        )
+        is_parent = bool(self.agent.live_children())
+        return is_parent or working + ahead < self.charter.settings.limits.agents
 
     async def _converse(self) -> None:
-        agent, socket = self.agent, launching.socket_of(self.supervisor.workspace, self.agent)
+        """One process, from its start to its end."""
+        agent = self.agent
         instructions = prompts.instructions(self.charter.role(agent.data["role"]))
         assignment = prompts.assignment(agent, self._approval())
-        if agent.data["minutes"]:
-            self._deadline = trio.current_time() + agent.data["minutes"] * 60
+        self._crash = None
+        self.meter.new_process()
+        process, dialogue = launching.start(
+            self._withheld(), agent, self.charter, self.harness, instructions, assignment
+        )
+        conversation = self.conversation = Conversation(self, process, dialogue)
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(Listener(self.supervisor, socket, agent).serve)
-            process, dialogue = launching.start(
-                self._withheld(), agent, self.charter, self.harness, instructions, assignment
-            )
             try:
-                self.conversation = Conversation(self, process, dialogue)
                 self._move("running", "", pid=process.pid)
-                nursery.start_soon(self.conversation.pump)
-                while self._reconcile(self.conversation):
-                    await self._nap()
-                await self.conversation.wind_down()
+                nursery.start_soon(conversation.pump)
+                while self._reconcile(conversation):
+                    is_busy = self.meter.in_flight or (self.gates.waiting and not agent.pause)
+                    await self._nap(self._poll_at if is_busy else math.inf)
+                crash, was_at_work = self._crash, not conversation.is_resting
+                await conversation.wind_down()
             finally:
                 await process.end()
             nursery.cancel_scope.cancel()
         process.close()
+        await self._after(conversation, crash, was_at_work)
 
-    async def _nap(self) -> None:
-        is_busy = self.meter.in_flight or self.gates.waiting
-        with trio.move_on_at(min(self._deadline, self._poll_at if is_busy else math.inf)):
+    async def _after(self, ended: Conversation, crash: str | None, was_at_work: bool) -> None:
+        supervisor, agent = self.supervisor, self.agent
+        self._last_words = ended.last_words or self._last_words
+        self.gates.clear()
+        self.login.sync()
+        self.login.give_up()
+        ended.subagents.end_all()
+        if crash:
+            await self.meter.settle_from_transcripts()
+        self.meter.write_off()
+        self.conversation = None
+        supervisor.announce()
+        if crash and not self.ending:
+            earlier = (node.at for node in supervisor.ledger.nodes("crash", agent.id))
+            wait_s = restarts.back_off_s(earlier, time.time(), self.charter.settings.limits)
+            supervisor.note("crash", agent, {"reason": crash})
+            if wait_s is None:
+                self.end("failed", f"it crashed too often, and the last time {crash}")
+            self._restart_at = trio.current_time() + (wait_s or 0)
+        if not self.ending:
+            self._move("waiting", self._lent_for or "for its next process", False, pid=None)
+            if was_at_work and not self._is_leaving:
+                resuming.prompt(supervisor, agent, crash or "it was interrupted")
+
+    async def _nap(self, wake_at: float) -> None:
+        now, limit_s = trio.current_time(), (self.agent.minutes or math.inf) * 60
+        times = (wake_at, self.clock.reaches(limit_s), self.rules.ends_at)
+        due = [at if at > now else now + _POLL_S for at in times if at > now - _POLL_S]
+        with trio.move_on_at(min(due, default=math.inf)):
             await self._poked.wait()
         self._poked = trio.Event()
 
+    def _check_minutes(self) -> None:
+        if minutes := self.agent.minutes:
+            left_s = minutes * 60 - self.clock.used_s(trio.current_time())
+            if left_s <= 0:
+                self.end("exhausted", f"the limit of {minutes:g} minutes has passed")
+            elif left_s < minutes * 6:
+                self.gates.warn(prompts.LOW_TIME)
+
     def _reconcile(self, conversation: Conversation) -> bool:
-        """Do what is due. Returns whether the agent goes on."""
-        now, minutes = trio.current_time(), self.agent.data["minutes"]
-        if now >= self._deadline:
-            self.end("exhausted", f"the limit of {minutes:g} minutes has passed")
-        elif minutes and self._deadline - now < minutes * 6:
-            self.gates.warn(prompts.LOW_TIME)
-        if (
-            self._rule
-            and self.gates.waiting
-            and self.gates.admitted >= self._rule[1] + _LAST_REQUESTS
-        ):
-            self.end("done", self._rule[0])
-        if self.ending:
+        """Do what is due. Returns whether the process goes on."""
+        agent, now = self.agent, trio.current_time()
+        self._check_minutes()
+        if self.rules.is_over(not (conversation.is_resting or agent.pause)):
+            self.end("done", self.rules.met or "")
+        if self.ending or self._crash or self._lent_for or self._is_leaving:
             return False
-        conversation.deliver()
-        may_ask = self.gates.waiting and self.login.take()
-        if may_ask and (shortfall := self.gates.answer(conversation.dialogue)):
-            self.end("exhausted", f"{shortfall} for its next request")
+        if not agent.pause:
+            conversation.mailbox.send(conversation.dialogue)
+            may_ask = self.gates.waiting and self.login.take()
+            if may_ask and (shortfall := self.gates.answer(conversation.dialogue)):
+                self.end("exhausted", f"{shortfall} for its next request")
         if now >= self._poll_at:
             self._poll_at = now + _POLL_S
             if self.meter.in_flight:
                 conversation.dialogue.poll()
         conversation.flush()
-        self._update_state(conversation)
-        return not self.ending
-
-    def _update_state(self, conversation: Conversation) -> None:
-        agent = self.agent
-        if self.gates.held_by and not self.meter.in_flight:
-            self._move("waiting", "for its children to return some of the budget")
+        if self.gates.is_through(MAIN) or self.harness.model is None:
+            conversation.mailbox.carried()
+        self._last_words = conversation.last_words or self._last_words
+        if agent.pause:
+            self._move("paused", agent.pause_reason, is_ticking=False)
+        elif self.gates.held_by and not self.meter.in_flight:
+            self._move("waiting", "for some of its budget to be returned")
         elif not conversation.is_resting or agent.undelivered:
             self._move("running", "")
-        elif agent.live_children() or agent.trials:
-            self._move("idle", "")
         else:
-            self.end("done", self._rule[0] if self._rule else "")
+            self._rest()
+        return not self.ending
 
-    def _move(self, state: State, reason: str, **more: object) -> None:
-        if (state, reason) != (self.agent.state, self.agent.reason) or more:
-            self.supervisor.note("state", self.agent, {"state": state, "reason": reason, **more})
+    def _rest(self) -> None:
+        """Its turn has ended, and it has no message to read."""
+        agent = self.agent
+        if agent.live_children() or agent.trials:
+            self._move("idle", "")
+        elif agent.requests:
+            self._move("waiting", f"for the person to decide {', '.join(agent.requests)}")
+        elif not (self.meter.has_room() and self.rules.ask_why(self._last_words)):
+            self.end("done", self.rules.met or "")
 
-    async def _finish(self) -> None:
+    def _move(self, state: State, reason: str, is_ticking: bool = True, **more: object) -> None:
+        agent, now = self.agent, trio.current_time()
+        is_resting = self.conversation.is_resting if self.conversation else agent.is_resting
+        if more or (state, reason, is_resting) != (agent.state, agent.reason, agent.is_resting):
+            self.clock.set(is_ticking, now)
+            more |= {"clock": [round(self.clock.used_s(now), 3), is_ticking]}
+            more |= {"summary": self._last_words[:8000]} if is_resting else {}
+            data = {"state": state, "reason": reason, "is_resting": is_resting, **more}
+            self.supervisor.note("state", agent, data)
+
+    async def _finish(self, state: Ending, reason: str) -> None:
         """An agent ends after all below it, so whoever sees it ended knows that nothing is left."""
         supervisor, agent = self.supervisor, self.agent
-        assert self.ending
-        state, reason = self.ending
-        self.login.sync()
         self.login.give_up()
         self.meter.write_off()
-        shutil.rmtree(launching.socket_of(supervisor.workspace, agent).parent, ignore_errors=True)
-        summary = self.conversation.last_words[:8000] if self.conversation else ""
         if self.conversation:
             self.conversation.subagents.end_all()
-        for trial in agent.trials:
-            supervisor.jobs.cancel(supervisor.workspace.job_folder(trial))
+        shutil.rmtree(launching.socket_of(supervisor.workspace, agent).parent, ignore_errors=True)
+        summary = self.rules.summary(self._last_words)
+        clock = [round(self.clock.used_s(trio.current_time()), 3), False]
+        supervisor.cancel_trials(agent)
         await supervisor.until(lambda: not agent.live_children() and not agent.trials)
         transcript.write(supervisor.workspace, agent, "ended", f"{state}: {reason}".strip(": "))
         above = supervisor.runners.get(agent.parent.id) if agent.parent else None
@@ -220,4 +337,5 @@ class Runner:
                 supervisor.tell(
                     above.agent, "child", prompts.child_ended(agent, state, reason, summary)
                 )
-            supervisor.note("state", agent, {"state": state, "reason": reason, "summary": summary})
+            data = {"state": state, "reason": reason, "summary": summary, "clock": clock}
+            supervisor.note("state", agent, data)

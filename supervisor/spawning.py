@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from openlab.agents.harness import Harness
 from openlab.budgets import forecast
@@ -25,6 +26,7 @@ class Order:
     minutes: float | None = None
     approval: str | None = None
     branch: str | None = None
+    until: dict[str, Any] | None = None
 
 
 def lead_order(approval: Approval) -> Order:
@@ -77,8 +79,7 @@ async def spawn(
     }
     node = supervisor.ledger.append(Entry("agent", parent.id if parent else "", data, actor))
     runner = Runner(supervisor, supervisor.tree.agents[node.id], charter, harness, first)
-    supervisor.runners[node.id] = runner
-    supervisor.start(runner.run)
+    runner.start()
     await runner.seeded.wait()
     return runner.agent
 

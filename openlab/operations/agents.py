@@ -116,13 +116,24 @@ async def tell(call: Served, id_: str, text: str) -> Json:
             "An agent takes prompts only from the one above it. Nothing was sent.",
             f"Tell {via.id}, which can pass it on.",
         )
+    if (runner := call.supervisor.runners.get(agent.id)) and runner.ending:
+        await call.supervisor.until(lambda: not agent.is_live)  # To be refused, and not lost.
     message = call.supervisor.tell(with_process(agent, "tell"), "tell", text, call.actor)
     return {"id": agent.id, "message": message.id, "state": "queued"}
 
 
-async def stop(call: Served, id_: str, reason: str) -> Json:
-    agent = with_process(below_caller(call, id_, "stop"), "stop")
-    if runner := call.supervisor.runners.get(agent.id):
-        runner.end("stopped", f"stopped by {call.agent_id or 'the person'}: {reason}")
-    await call.supervisor.until(lambda: not agent.is_live)
-    return agent.row()
+def messages(call: Call, id_: str) -> Json:
+    agent, record = call.tree.find(id_), call.record
+    if agent is not call.agent:
+        below_caller(call, id_, "read the messages of")
+    answers = {m: node for node in record.nodes("answer", agent.id) for m in node.data["messages"]}
+    rows = []
+    for message in record.nodes("message", agent.id, about="tell"):
+        answer = answers.get(message.id)
+        state = "answered" if answer else "delivered"
+        if message.id in agent.undelivered:
+            state = "queued" if agent.is_live or agent.state == "exhausted" else "undelivered"
+        row = {"id": message.id, "from": message.actor, "text": message.data["text"]}
+        row |= {"state": state, "answer": answer.data["text"] if answer else None}
+        rows.append({**row, "sent_at": message.at, "answered_at": answer.at if answer else None})
+    return {"id": agent.id, "messages": rows}

@@ -18,7 +18,7 @@ from openlab.supervisor.tree import Agent
 
 Json = dict[str, Any]
 _SHAPE = {"operation": str, "arguments": dict, "env": dict, "cwd": str, "session": str, "act": dict}
-_EVERY_AGENT = ("agent_whoami",)
+_EVERY_AGENT = ("agent_whoami", "inbox", "inbox_request")
 
 
 async def answer(supervisor: Supervisor, agent: Agent | None, request: Json) -> Json:
@@ -63,6 +63,8 @@ async def _run(supervisor: Supervisor, agent: Agent | None, request: Json) -> An
     if operation.runs == "slow-read":
         read = "openlab.operations.reading:read"
         return await supervisor.workers.call(read, str(workspace.root), agent_id, request, True)
+    if agent and operation.runs == "write":  # Or a loop in its shell would go on through a pause.
+        await supervisor.until(lambda: not agent.pause)
     call = Served(workspace, supervisor.ledger, agent_id, request, supervisor=supervisor)
     data = load(operation.handler)(call, **call.keywords(operation))
     return await data if operation.runs == "write" else data

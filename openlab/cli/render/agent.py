@@ -87,6 +87,9 @@ def list_(data: Json) -> list[str]:
             "No agents yet. `openlab propose execute NAME` or `openlab agent spawn` starts some."
         ]
     lines = tree(data["agents"])
+    for row in data["agents"]:
+        for flag, reason in row["flag_reasons"].items():
+            lines.append(f"{flag} {_name(row)} ({row['id'][6:12]}): {text.clipped(reason, 200)}")
     if not data["supervised"] and not all(row["ended_at"] for row in data["agents"]):
         lines.append("No supervisor is running, so no agent is. Run `openlab supervisor start`.")
     return lines
@@ -105,11 +108,41 @@ def wait(row: Json) -> list[str]:
     return [f"{change(row)}. It spent {_spend(row)}.", *summary]
 
 
-stop = wait
+def stop(data: Json) -> list[str]:
+    if "id" in data:
+        return wait(data)
+    return tree(data["agents"]) if data["agents"] else ["No agent was at work."]
+
+
+def pause(data: Json) -> list[str]:
+    if not data["agents"]:
+        return ["No agent is at work, so nothing was paused."]
+    undo = f"Next: openlab agent resume {data.get('id', '--all')} --reason TEXT"
+    return [f"Paused {text.count(len(data['agents']), 'agent')}.", undo]
+
+
+def resume(data: Json) -> list[str]:
+    return [f"Resumed {text.count(len(data['agents']), 'agent')}."]
+
+
+def budget(row: Json) -> list[str]:
+    return tree([row])
+
+
+grant = budget
 
 
 def tell(data: Json) -> list[str]:
-    return [f"Queued for {data['id']}."]
+    return [f"Queued for {data['id']}.", f"Next: openlab agent messages {data['id']}"]
+
+
+def messages(data: Json) -> list[str]:
+    lines = []
+    for message in data["messages"]:
+        when = time.strftime("%H:%M:%S", time.localtime(message["sent_at"]))
+        lines.append(f"{when} {message['state']:<11} {text.clipped(message['text'], 200)}")
+        lines += text.quoted(message["answer"]) if message["answer"] else []
+    return lines or [f"Nobody has told {data['id']} anything."]
 
 
 def logs(data: Json) -> list[str]:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from openlab.operations.schema import Operation
-from openlab.operations.table import agents, person, proposals, record, studies, workspace
+from openlab.operations.table import agents, inbox, person, proposals, record, studies, workspace
 
 # In the order of `openlab --help`.
 OPERATIONS: dict[str, Operation] = {
     operation.name: operation
-    for part in (proposals, studies, agents, person, record, workspace)
+    for part in (proposals, studies, agents, inbox, person, record, workspace)
     for operation in part.OPERATIONS
 }
 GROUPS = {
     "propose": "Plan a night of work, approve it, and run it",
     "study": "Sealed plans, counted trials and their record",
     "agent": "Start, follow and stop agents",
+    "inbox": "What agents ask of you",
     "person": "The key that signs what only you may do",
     "record": "Go on after part of the record was lost",
     "supervisor": "The process that owns the agents and the record",

@@ -4,6 +4,12 @@ from openlab.operations.schema import Argument, Operation
 
 AGENT = Argument("ID", "The agent: its id, the id's first digits, or its branch.")
 REASON = Argument("--reason", "Why, for the record.", required=True, shown_as="TEXT")
+AGENT_OR_ALL = (Argument("[ID]", AGENT.help), Argument("--all", "Every agent instead.", "flag"))
+NEW_BUDGET = (
+    Argument("--budget-usd", "The new budget in dollars: its total, not what is added.", "number"),
+    Argument("--tokens", "The new total of tokens.", "count"),
+    Argument("--minutes", "The new total of minutes.", "number"),
+)
 
 OPERATIONS = (
     Operation(
@@ -68,12 +74,59 @@ OPERATIONS = (
         agents=True,
     ),
     Operation(
+        "agent messages",
+        "Show what an agent was told with `tell`: queued, delivered, or answered and how.",
+        "read",
+        "operations.agents:messages",
+        AGENT,
+        agents=True,
+    ),
+    Operation(
+        "agent pause",
+        "Hold an agent and those below it. No model request starts, and their minutes stand still.",
+        "write",
+        "operations.steering:pause",
+        *AGENT_OR_ALL,
+        REASON,
+        agents=True,
+    ),
+    Operation(
+        "agent resume",
+        "Let a paused agent and those below it go on.",
+        "write",
+        "operations.steering:resume",
+        *AGENT_OR_ALL,
+        REASON,
+        person=True,
+        spawns=True,
+    ),
+    Operation(
         "agent stop",
         "End an agent, those below it, and all that they started.",
         "write",
-        "operations.agents:stop",
-        AGENT,
+        "operations.steering:stop",
+        *AGENT_OR_ALL,
         REASON,
+        agents=True,
+    ),
+    Operation(
+        "agent budget",
+        "Raise an agent's budget, and those above it by as much. If it was exhausted, it goes on.",
+        "write",
+        "operations.steering:budget",
+        AGENT,
+        *NEW_BUDGET,
+        REASON,
+        person=True,
+        spawns=True,
+    ),
+    Operation(
+        "agent grant",
+        "As an agent, move some of your own budget to a child. If it was exhausted, it goes on.",
+        "write",
+        "operations.steering:grant",
+        AGENT,
+        *NEW_BUDGET[:2],
         agents=True,
     ),
 )

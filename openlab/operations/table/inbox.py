@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+from openlab.operations.schema import Argument, Operation
+from openlab.operations.table.agents import NEW_BUDGET
+
+OPERATIONS = (
+    Operation(
+        "inbox",
+        "List the requests that wait for the person. See also `inbox request` and `inbox decide`.",
+        "read",
+        "operations.inbox:list_",
+        Argument("--all", "Also those that are no longer open.", "flag"),
+        agents=True,
+    ),
+    Operation(
+        "inbox request",
+        "Ask the person for something, and carry on. Their decision comes as a message.",
+        "write",
+        "operations.inbox:request",
+        Argument("ABOUT", "What is asked for.", choices=("question", "budget")),
+        Argument("TEXT", "The question, or why it is needed."),
+        *NEW_BUDGET,
+        agents=True,
+    ),
+    Operation(
+        "inbox decide",
+        "Answer, grant or deny a request. A grant does what was asked.",
+        "write",
+        "operations.inbox:decide",
+        Argument("ID", "The request: its id, or the id's first digits."),
+        Argument("--grant", "Do what it asks.", "flag"),
+        Argument("--deny", "Do not.", "flag"),
+        Argument("--answer", "What to say to the agent.", shown_as="TEXT"),
+        person=True,
+        spawns=True,
+    ),
+)

@@ -1,0 +1,88 @@
+"""Looks over the live agents every second: raises and clears flags, and escalates them."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+import trio
+
+from openlab.settings import FlagSettings
+from openlab.supervisor import prompts
+from openlab.supervisor.core import Supervisor, log
+from openlab.supervisor.tree import Agent
+
+_TICK_S = 1
+Step = Literal["nudge", "lead", "pause"]
+_STEPS: tuple[Step, ...] = ("nudge", "lead", "pause")
+
+
+@dataclass
+class Escalation:
+    """For as long as an agent is STUCK or in a LOOP."""
+
+    taken: int = 0
+    last_at: float = 0
+
+    def due(self, now: float, minutes: float) -> Step | None:
+        if self.taken == len(_STEPS) or (self.taken and now - self.last_at < minutes * 60):
+            return None
+        self.taken, self.last_at = self.taken + 1, now
+        return _STEPS[self.taken - 1]
+
+
+def flags_of(agent: Agent, limits: FlagSettings, now: float) -> dict[str, str | None]:
+    """The flags that rest on what the agent does. A held agent keeps those that it had."""
+    activity = agent.activity
+    is_at_work = agent.state == "running" and not (agent.trials or agent.live_children())
+    if agent.pause or not is_at_work or activity.progress_at is None:
+        activity.progress_at = now
+    if agent.pause or agent.is_resting:
+        activity.start_afresh()
+    if "BYPASS" in agent.raised and activity.bypassed is None:  # Under an earlier supervisor.
+        activity.bypassed = (agent.raised["BYPASS"], now)
+    flags = {"BYPASS": activity.bypass(now, limits.bypass_minutes)}
+    if not agent.pause:
+        flags["STUCK"] = activity.stuck(now, limits.stuck_minutes)
+        flags["LOOP"] = activity.loop(limits.loop_repeats)
+    return flags
+
+
+class Watchdog:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self._escalations: dict[str, Escalation] = {}
+
+    async def run(self) -> None:
+        while True:
+            await trio.sleep(_TICK_S)
+            try:
+                self._look()
+            except Exception:  # A full disk must not end the supervisor.
+                log.exception("the watchdog failed")
+
+    def _look(self) -> None:
+        supervisor, now = self._supervisor, trio.current_time()
+        live = [a for a in supervisor.tree.agents.values() if a.is_live and not a.is_built_in]
+        limits, before = supervisor.settings().flags, self._escalations
+        self._escalations = {}
+        for agent in live:
+            for name, reason in flags_of(agent, limits, now).items():
+                supervisor.flag(agent, name, reason)
+            if agent.until and time.time() >= agent.until["at"]:
+                supervisor.end(agent, "stopped", f"it was to run until {agent.until['shown']}")
+            trouble = agent.raised.get("LOOP") or agent.raised.get("STUCK")
+            if trouble and agent.id in supervisor.runners and not agent.pause:
+                escalation = self._escalations[agent.id] = before.get(agent.id, Escalation())
+                if step := escalation.due(now, limits.escalate_minutes):
+                    self._escalate(agent, step, trouble)
+
+    def _escalate(self, agent: Agent, step: Step, trouble: str) -> None:
+        supervisor = self._supervisor
+        if step == "nudge":
+            supervisor.tell(agent, "nudge", prompts.nudge(trouble))
+        elif step == "pause":
+            supervisor.pause([agent], trouble)
+        elif agent.parent:
+            supervisor.tell(agent.parent, "trouble", prompts.child_in_trouble(agent, trouble))
