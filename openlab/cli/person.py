@@ -10,6 +10,7 @@ from openlab.cli import terminal
 from openlab.errors import Refusal, usage
 from openlab.ledger import keys
 from openlab.ledger.keys import Key, Signer
+from openlab.operations import signing
 from openlab.operations.client import Client
 
 Json = dict[str, Any]
@@ -56,7 +57,8 @@ def pin(client: Client, lost: bool) -> Json:
         terminal.show(statement["shown"])
         return _unlock(key).sign(statement)
 
-    return Client(client.root, sign_pin).call("key pin", **_pin_of(key), endorsement=endorsement)
+    pinning = Client(client.root, sign_pin)
+    return pinning.call("key pin", **signing.pin_of(key), endorsement=endorsement)
 
 
 def show(client: Client) -> Json:
@@ -70,23 +72,14 @@ def show(client: Client) -> Json:
 
 
 def sign(client: Client, statement: Json, pinned: str | None) -> Json:
-    """Show what will be signed, and sign just that. A first act also pins the key."""
+    """Show what will be signed, and sign just that."""
     terminal.require(f"this {statement['kind']}")
-    key = keys.find(keys.folder(os.environ), pinned)
-    first = [] if pinned else [f"Signing also pins your key, {key.fingerprint}, in this workspace."]
-    terminal.show([*statement["shown"], *first])
-    signer = _unlock(key)
-    if not pinned:
-        Client(client.root, lambda _, pin, __: signer.sign(pin)).call("key pin", **_pin_of(key))
-    return signer.sign(statement)
+    terminal.show(signing.shown(statement, pinned))
+    return signing.sign(client, _unlock(signing.key_for(pinned)), statement, pinned)
 
 
 def _unlock(key: Key, which: str = "key") -> Signer:
     return key.unlock(terminal.passphrase(f"Enter the passphrase of {key.handle}'s {which}"))
-
-
-def _pin_of(key: Key) -> Json:
-    return {"handle": key.handle, "public": key.public, "demo": key.demo}
 
 
 def _about(key: Key) -> Json:

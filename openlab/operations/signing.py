@@ -1,0 +1,36 @@
+"""The person's side of a person act, for each door that may ask for the passphrase."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from openlab.ledger import keys
+from openlab.ledger.keys import Key, Signer
+from openlab.operations.client import Client
+
+Json = dict[str, Any]
+
+
+def key_for(pinned: str | None) -> Key:
+    return keys.find(keys.folder(os.environ), pinned)
+
+
+def shown(statement: Json, pinned: str | None) -> list[str]:
+    """All that the passphrase will do."""
+    if pinned:
+        return list(statement["shown"])
+    pins = f"Signing also pins your key, {key_for(None).fingerprint}, in this workspace."
+    return [*statement["shown"], pins]
+
+
+def sign(client: Client, signer: Signer, statement: Json, pinned: str | None) -> Json:
+    """The `act` for a statement that was shown. A first act also pins the key."""
+    if not pinned:
+        pinning = Client(client.root, lambda _, pin, __: signer.sign(pin))
+        pinning.call("key pin", **pin_of(signer.key))
+    return signer.sign(statement)
+
+
+def pin_of(key: Key) -> Json:
+    return {"handle": key.handle, "public": key.public, "demo": key.demo}
