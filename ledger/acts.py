@@ -30,6 +30,8 @@ PERSON_KINDS = frozenset(
         "raise",
         "confirmation",
         "rewind",
+        "protocol-change",
+        "replication-approval",
     }
 )
 FRESH_S = 30 * 60  # How long after the ledger has moved on a signed head still counts.

@@ -73,6 +73,13 @@ def write_inside(base: Path, relative: str | PurePath, data: bytes, mode: int = 
             raise
 
 
+def make_inside(base: Path, relative: PurePath) -> None:
+    """Make a folder below `base`, and those above it, following no link on the way."""
+    for path in (*reversed(relative.parents), relative)[1:]:
+        with _folder_of(base, path) as folder, suppress(FileExistsError):
+            os.mkdir(path.name, dir_fd=folder)
+
+
 def write(path: Path, data: bytes, mode: int = 0o644) -> None:
     """Replace one of Openlab's own files whole, making its folder."""
     path.parent.mkdir(parents=True, exist_ok=True)

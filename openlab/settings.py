@@ -56,12 +56,23 @@ class FlagSettings(Table):
     escalate_minutes: PositiveFloat = 5
 
 
+class IndexSettings(Table):
+    url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    key: str | None = Field(default=None, pattern=r"^[!-~]+$")
+    mailto: str | None = None
+    seconds_between: PositiveFloat | None = None
+
+
+IndexName = Literal["arxiv", "openalex", "crossref", "semantic-scholar"]
+
+
 class Settings(Table):
     harness: dict[Literal["claude", "codex"], HarnessSettings] = Field(default_factory=dict)
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
     sandbox: SandboxSettings = SandboxSettings()
     limits: Limits = Limits()
     flags: FlagSettings = FlagSettings()
+    index: dict[IndexName, IndexSettings] = Field(default_factory=dict)
 
     def for_harness(self, name: str) -> HarnessSettings:
         return next((v for k, v in self.harness.items() if k == name), HarnessSettings())

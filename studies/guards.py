@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from openlab.ledger.gate import Guards
+from openlab.studies.literature import guards as literature
 from openlab.studies.plans import seal
 from openlab.studies.proposals import approval
 from openlab.studies.trials import count
@@ -16,4 +17,5 @@ GUARDS: Guards = {
     "reuse": [],
     "start": [],
     "approval": [approval.guard_approval],
+    **literature.GUARDS,
 }

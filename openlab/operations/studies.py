@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from openlab.errors import Refusal
 from openlab.ledger.acts import Trust
+from openlab.operations import templates
 from openlab.operations.call import Call, Served
 from openlab.studies.data import places
 from openlab.studies.plans import plan as plans
@@ -18,13 +18,7 @@ _ROWS = ("rows", "research_rows", "holdout_rows", "exploration_rows")
 
 
 async def new(call: Served, name: str, data: Path | None, **flags: object) -> dict[str, Any]:
-    if call.record.last("seal", name):
-        raise Refusal(
-            "already-exists",
-            f"the record already has a sealed study named {name}",
-            "Nothing was written.",
-            "Choose another name for the study.",
-        )
+    templates.require_unused(call, name)
     create = "openlab.studies.plans.scaffold:create"
     source = str(data) if data else None
     written = await call.supervisor.workers.call(create, call.root, name, data=source, **flags)

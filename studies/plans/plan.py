@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from openlab.errors import unknown
+from openlab.errors import Refusal, unknown
 from openlab.ledger.nodes import canonical, digest
 from openlab.studies.statistics.metrics import METRICS, Form, alongside
 from openlab.tomlfile import Problem, Table, TomlFile
 from openlab.workspace import checked_name
 
 FILE = "study.toml"
+WITHOUT_TRIALS = ("review", "replication", "external")  # Each has a plan of its own shape.
 BASELINES = {"temporal": ["persistence", "seasonal"], "tabular": ["constant"]}
 START = "start"  # The code as it was sealed: a baseline of every study.
 
@@ -117,11 +118,28 @@ def names(root: Path) -> list[str]:
     return sorted(path.parent.name for path in root.glob(f"*/{FILE}"))
 
 
-def read(root: Path, name: str) -> Plan:
-    """The plan as it stands in the workspace or the agent's copy at `root`."""
+def file_of(root: Path, name: str) -> TomlFile:
     if not (root / checked_name(name, "study") / FILE).exists():
         raise unknown("study", name, names(root), f"Make it with `openlab study new {name}`.")
-    file = TomlFile.read(root, f"{name}/{FILE}", "bad-plan")
+    return TomlFile.read(root, f"{name}/{FILE}", "bad-plan")
+
+
+def template(root: Path, name: str) -> str | None:
+    about = file_of(root, name).values().get("study")
+    named = about.get("template") if isinstance(about, dict) else None
+    return named if isinstance(named, str) else None
+
+
+def not_for(template: str | None, what: str) -> Refusal:
+    fix = "`openlab study status NAME` says what comes next for it."
+    return Refusal("not-allowed", f"a {template} study takes no {what}", "Nothing was done.", fix)
+
+
+def read(root: Path, name: str) -> Plan:
+    """The plan as it stands in the workspace or the agent's copy at `root`."""
+    if (kind := template(root, name)) in WITHOUT_TRIALS:
+        raise not_for(kind, "command that is about trials")
+    file = file_of(root, name)
     plan = file.parse(Plan)
     if problems := list(_problems(file, plan)):
         raise file.refusal(problems)

@@ -13,11 +13,17 @@ if TYPE_CHECKING:
     from openlab.errors import Refusal
     from openlab.operations.schema import Operation
 
+_OF_A_TEMPLATE = {"review": "review"}
+
 
 def show(operation: Operation, data: dict[str, Any]) -> None:
     group, _, verb = operation.name.replace("-", "_").partition(" ")
-    module = __import__(f"{__name__}.{group}", fromlist=["*"])
-    render = getattr(module, verb or group, None) or getattr(module, f"{verb or group}_")
+    names = [group]
+    if group == "study":  # The template's own module comes first. Any study may have sources.
+        names = [_OF_A_TEMPLATE.get(data.get("template", ""), group), group, "review"]
+    modules = (__import__(f"{__name__}.{name}", fromlist=["*"]) for name in names)
+    found = (getattr(m, (verb or group) + end, None) for m in modules for end in ("", "_"))
+    render = next(each for each in found if callable(each))
     # Every line passes through here, so no agent's or user's text can drive the terminal.
     sys.stdout.writelines(f"{harmless(line)}\n" for line in render(data))
     sys.stdout.flush()

@@ -18,7 +18,8 @@ def _rows(data: Json) -> str:
 
 
 def new(data: Json) -> list[str]:
-    return [f"Wrote {', '.join(data['files'])}.", f"Next: openlab study run {data['study']}"]
+    then = data.get("next", f"openlab study run {data['study']}")
+    return [f"Wrote {', '.join(data['files'])}.", f"Next: {then}"]
 
 
 def materialise(data: Json) -> list[str]:

@@ -4,6 +4,7 @@ from openlab.operations.schema import Argument, Operation
 
 STUDY = Argument("NAME", "The study.")
 TEMPLATES = ("temporal", "tabular")
+_ALL_TEMPLATES = (*TEMPLATES, "review")  # With those that run no trials.
 NEW_STUDY_FLAGS = (
     Argument("--data", "Your table: CSV, TSV, Parquet or xlsx. Without it, toy data.", "path"),
     Argument("--target", "The column to predict.", shown_as="COL"),
@@ -23,9 +24,9 @@ OPERATIONS = (
         "study new",
         "Make a study's folder, with a plan and code that runs as it is.",
         "write",
-        "operations.studies:new",
+        "operations.templates:new",
         STUDY,
-        Argument("--template", "The kind of study.", required=True, choices=TEMPLATES),
+        Argument("--template", "The kind of study.", required=True, choices=_ALL_TEMPLATES),
         *NEW_STUDY_FLAGS,
         workspace="made",
     ),
@@ -61,9 +62,9 @@ OPERATIONS = (
     ),
     Operation(
         "study status",
-        "Show the study's budget, and every trial so far.",
+        "Show the study's budget and every trial so far, or a review's coverage.",
         "read",
-        "operations.studies:status",
+        "operations.templates:status",
         STUDY,
         agents=True,
     ),

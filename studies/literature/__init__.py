@@ -1,0 +1,1 @@
+"""Literature reviews: searches, sources, screening, and quotes checked against their page."""

@@ -1,0 +1,34 @@
+"""Works a review out again from its stored replies and PDFs, with no network."""
+
+from __future__ import annotations
+
+import functools
+
+from openlab.ledger.nodes import Node, altered
+from openlab.ledger.record import Record
+from openlab.studies.literature import extractions, indexes, pdf, quotes
+
+
+def recheck(record: Record, name: str) -> dict[str, int]:
+    @functools.cache
+    def texts(file: str) -> list[str]:
+        return pdf.texts_and_title(record.objects.get(file), "a stored PDF")[0]
+
+    searches, quoted = record.nodes("search", name), record.nodes("extraction", name)
+    for search in searches:
+        _require_recorded(record, search)
+    for node in quoted:
+        page = texts(extractions.pdf_of(record, node).data["file"])[node.data["page"] - 1]
+        if quotes.find(node.data["quote"], page) is None:
+            raise altered(f"the PDF does not have the quote of {node.id}", seq=node.seq)
+    return {"searches": len(searches), "pdfs": texts.cache_info().currsize, "quotes": len(quoted)}
+
+
+def _require_recorded(record: Record, search: Node) -> None:
+    index, query = search.data["index"], search.data["query"]
+    pages = [indexes.read(index, record.objects.get(ref)) for ref in search.data["replies"]]
+    works = [work for page in pages if page for work in page.works][: search.data["asked"]]
+    seen = record.nodes("source", search.topic, found_in=index, query=query)
+    titles = {node.data["work"]["title"] for node in seen}
+    if len(works) != search.data["taken"] or any(work.title not in titles for work in works):
+        raise altered(f"the sources are not those in the replies of {search.id}", seq=search.seq)

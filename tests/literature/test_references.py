@@ -1,0 +1,47 @@
+import pytest
+
+from openlab.errors import Refusal
+from openlab.studies.literature import references
+from openlab.studies.literature.works import Work
+
+BIBTEX = r"""% Exported by hand, me@example.org
+@article{a, title = {{R}egression \& caf\'e: 100% sure}, author = {M{\"u}ller, Ada and Bo Li},
+  journal = annals, year = 2004, doi = {10.1214/A\_1}}
+@misc{a, title = "Another", eprint = {math/0406456v2}}
+"""
+RIS = """TY  - JOUR
+TI  - Regression & caf\u00e9: 100% sure
+AU  - M\u00fcller, Ada
+PY  - 2004/04/01
+DO  - https://doi.org/10.1214/a_1
+ER  -
+TY  - GEN
+T1  - Another
+UR  - https://arxiv.org/abs/math/0406456v2
+ER  -"""
+
+
+@pytest.mark.parametrize("text", [BIBTEX, RIS])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_reads_alike_however_it_was_saved(text, encoding):
+    one, other = references.read(text.replace("\n", "\r\n").encode(encoding), "file")
+    assert (one.title, one.year) == ("Regression & caf\u00e9: 100% sure", 2004)
+    assert (one.authors[0], one.doi) == ("M\u00fcller, Ada", "10.1214/a_1")
+    assert (other.title, other.arxiv) == ("Another", "math/0406456v2")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"), [(BIBTEX[:90], "line 2"), (RIS[:-6], "no end"), ("a,b\n1,2", "not a PDF")]
+)
+def test_a_damaged_file_names_the_cause(text, said):
+    with pytest.raises(Refusal, match=said):
+        references.read(text.encode(), "file")
+
+
+def test_a_title_alone_does_not_make_a_duplicate():
+    def keys(title, author):
+        return set(Work.of(title=title, authors=[author]).keys())
+
+    assert keys("Least Angle Regression", "Efron, B.") & keys("Least angle regression.", "B Efron")
+    assert not keys("Least Angle Regression", "Efron") & keys("Least Angle Regression", "Hastie")
+    assert not keys("Editorial", "Efron") & keys("Editorial", "Efron")
