@@ -11,7 +11,7 @@ from openlab.errors import usage
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
-_NEW_SETTINGS = """\
+NEW_SETTINGS = """\
 # This file makes the folder an Openlab workspace. Every setting is optional; see docs/settings.md.
 
 # [harness.claude]
@@ -33,7 +33,7 @@ class Workspace:
         root.mkdir(parents=True, exist_ok=True)
         workspace = cls(root.resolve())
         if not workspace.settings_file.exists():
-            workspace.settings_file.write_text(_NEW_SETTINGS)
+            workspace.settings_file.write_text(NEW_SETTINGS)
         return workspace
 
     @property

@@ -81,6 +81,8 @@ def _workspace(operation: Operation, given: str | None) -> str | None:
     root = wire.find_root(start)
     if root or operation.workspace == "optional":
         return root
+    if operation.workspace == "planned":
+        return os.path.realpath(start)
     if operation.workspace == "made":
         from pathlib import Path
 
@@ -91,5 +93,5 @@ def _workspace(operation: Operation, given: str | None) -> str | None:
         "no-workspace",
         f"there is no {wire.SETTINGS_FILE} in {start} or above it",
         "This is not an Openlab workspace, so nothing was done.",
-        "Go to one, or pass --root DIR. `openlab study new` and `openlab propose new` make one.",
+        "Go to one, or pass --root DIR. `openlab init` makes one.",
     )

@@ -22,6 +22,17 @@ def show(lines: Iterable[str]) -> None:
         terminal.writelines(f"{harmless(line)}\n" for line in lines)
 
 
+def agrees(lines: Iterable[str], question: str) -> bool:
+    """With no terminal, nobody does."""
+    try:
+        show(lines)
+        with open("/dev/tty", "r+b", buffering=0) as terminal:
+            terminal.write(f"{question} [y/N] ".encode())
+            return terminal.readline().strip().lower() in (b"y", b"yes")
+    except OSError:
+        return False
+
+
 def passphrase(prompt: str) -> str:
     try:
         return getpass.getpass(f"{harmless(prompt)}: ")

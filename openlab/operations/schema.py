@@ -98,7 +98,8 @@ class Operation:
         agents: bool = False,  # A role may list it as a tool.
         person: bool = False,  # It needs the person's signature.
         spawns: bool = False,  # It needs the variables of the person's shell, to start agents.
-        workspace: Literal["needed", "made", "optional"] = "needed",
+        # With none here or above: refuse, make one, name the folder that would be one, or go on.
+        workspace: Literal["needed", "made", "planned", "optional"] = "needed",
         then: str | None = None,  # What the command does with the answer, such as follow a run.
         internal: bool = False,  # Only another command calls it.
     ) -> None:

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from openlab.operations.schema import Operation
-from openlab.operations.table import agents, inbox, person, proposals, record, studies, workspace
+from openlab.operations.table import (
+    agents,
+    inbox,
+    person,
+    proposals,
+    record,
+    setup,
+    studies,
+    workspace,
+)
 
 # In the order of `openlab --help`.
 OPERATIONS: dict[str, Operation] = {
     operation.name: operation
-    for part in (proposals, studies, agents, inbox, person, record, workspace)
+    for part in (proposals, studies, agents, inbox, person, record, setup, workspace)
     for operation in part.OPERATIONS
 }
 GROUPS = {

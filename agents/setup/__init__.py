@@ -1,0 +1,1 @@
+"""What `init` puts into a project for each coding client, and `remove` takes out again."""

@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+from openlab.operations.schema import Argument, Operation
+
+_YES = Argument("--yes", "Do not ask.", "flag")
+_DRY_RUN = Argument("--dry-run", "List the changes, and make none.", "flag")
+
+OPERATIONS = (
+    Operation(
+        "init",
+        "Make this folder a workspace, and connect your own coding sessions to it.",
+        "client",
+        "cli.setup:init",
+        Argument("--claude", "Hooks, role agents, a skill and .mcp.json for Claude Code.", "flag"),
+        Argument("--codex", "Hooks and a section of AGENTS.md for Codex.", "flag"),
+        Argument("--cursor", "A rule and the MCP entry for Cursor.", "flag"),
+        _YES,
+        _DRY_RUN,
+        workspace="planned",
+    ),
+    Operation(
+        "remove",
+        "Take out what init added, and nothing else. The record stays.",
+        "client",
+        "cli.setup:remove",
+        _YES,
+        _DRY_RUN,
+        workspace="planned",
+    ),
+    Operation(
+        "docs",
+        "Print the contract under which agents work.",
+        "client",
+        "cli.docs:docs",
+        Argument("--start", "The short form.", "flag"),
+        workspace="optional",
+    ),
+)
