@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -39,6 +40,7 @@ class Record:
     def __init__(self, db: sqlite3.Connection, path: Path) -> None:
         self.db = db
         self.objects = Objects(path.with_name("objects"))
+        self.until = math.inf  # The time of its last node, if it is read as it once stood.
 
     @classmethod
     @contextmanager
@@ -56,6 +58,12 @@ class Record:
             raise altered(f"the ledger cannot be read: {error}") from error
         finally:
             db.close()
+
+    def rewind_to(self, node: Node) -> None:
+        """From now on, read the record as it stood at that node. The file is not touched."""
+        cut = f"SELECT * FROM main.nodes WHERE seq <= {node.seq:d}"
+        self.db.execute(f"CREATE TEMP VIEW nodes AS {cut}")  # It is found before the table.
+        self.until = node.at
 
     @cached_property
     def workspace_id(self) -> str:
@@ -86,6 +94,34 @@ class Record:
     def of_kinds(self, *kinds: str) -> Iterator[Node]:
         marks = ", ".join("?" * len(kinds))
         return self._select(f"WHERE kind IN ({marks}) ORDER BY seq", list(kinds))
+
+    def after(self, seq: int) -> Iterator[Node]:
+        return self._select("WHERE seq > ? ORDER BY seq", [seq])
+
+    def sample(self, kind: str, topic: str, step: int) -> list[Node]:
+        """Of these nodes, the first, and the last in every `step` nodes of the record."""
+        these = "FROM nodes WHERE kind = ?1 AND topic = ?2"
+        picked = f"SELECT max(seq) {these} GROUP BY seq / ?3 UNION SELECT min(seq) {these}"
+        return list(self._select(f"WHERE seq IN ({picked}) ORDER BY seq", [kind, topic, step]))
+
+    def page(self, before: int, size: int, kinds: Sequence[str], **having: str) -> list[Node]:
+        """Newest first. `having` may give a `topic`, an `actor`, and `text` that the body holds."""
+        tests = {
+            "topic": "topic = ?",
+            "actor": "json_extract(body, '$.actor') = ?",
+            "text": "instr(lower(body), lower(?))",
+        }
+        where = ["seq < ?", *(tests[name] for name in having)]
+        where += [f"kind IN ({', '.join('?' * len(kinds))})"] if kinds else []
+        clause = f"WHERE {' AND '.join(where)} ORDER BY seq DESC LIMIT ?"
+        return list(self._select(clause, [before, *having.values(), *kinds, size]))
+
+    def kinds(self) -> list[str]:
+        found = [""]
+        following = "SELECT min(kind) FROM nodes WHERE kind > ?"  # One step in the index for each.
+        while kind := self.db.execute(following, found[-1:]).fetchone()[0]:
+            found.append(kind)
+        return found[1:]
 
     def at(self, seq: int) -> Node | None:
         return next(self._select("WHERE seq = ?", [seq]), None)

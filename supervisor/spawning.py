@@ -11,6 +11,7 @@ from openlab.budgets.accounts import Account, Amount, Cap, microusd
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Entry
 from openlab.studies.proposals.approval import Approval
+from openlab.supervisor import comments
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.runner import Runner
@@ -81,6 +82,8 @@ async def spawn(
     runner = Runner(supervisor, supervisor.tree.agents[node.id], charter, harness, first)
     runner.start()
     await runner.seeded.wait()
+    if parent is None:
+        comments.send_waiting(supervisor)
     return runner.agent
 
 

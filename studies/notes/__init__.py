@@ -1,0 +1,1 @@
+"""What people and agents note beside the results: RAID items, comments, questions, decisions."""
