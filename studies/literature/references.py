@@ -83,7 +83,8 @@ def _bibtex_work(entry: Entry) -> Work:
     reader = LatexNodes2Text()
 
     def plain(latex: object) -> str:
-        return str(reader.latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", str(latex))))
+        text = str(latex).replace(r"\textbraceleft", r"\{").replace(r"\textbraceright", r"\}")
+        return str(reader.latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", text)))
 
     def first(*keys: str) -> str:
         return str(next(filter(None, map(entry.fields.get, keys)), ""))

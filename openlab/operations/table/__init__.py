@@ -6,6 +6,7 @@ from openlab.operations.schema import Operation
 from openlab.operations.table import (
     agents,
     inbox,
+    literature,
     person,
     proposals,
     record,
@@ -17,7 +18,7 @@ from openlab.operations.table import (
 # In the order of `openlab --help`.
 OPERATIONS: dict[str, Operation] = {
     operation.name: operation
-    for part in (proposals, studies, agents, inbox, person, record, setup, workspace)
+    for part in (proposals, studies, literature, agents, inbox, person, record, setup, workspace)
     for operation in part.OPERATIONS
 }
 GROUPS = {

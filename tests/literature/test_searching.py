@@ -1,0 +1,89 @@
+import pytest
+
+from openlab.errors import Refusal
+from openlab.studies.literature import web
+from openlab.supervisor.indexes import pause_s
+from tests.support.indexes import NAMES, feed, paper
+
+
+def test_every_page_is_fetched_through_faults_and_duplicates_merge(lab, indexes, review):
+    many = [paper(f"The regression of kind {n}", doi=f"10.1000/X{n}") for n in range(130)]
+    indexes.papers = dict.fromkeys(NAMES, many)
+    # A preprint is tied to its published version by a DOI, or else by its title and first author.
+    indexes.papers["arxiv"] = [{**p, "arxiv": f"2001.{n:05}v2"} for n, p in enumerate(many[:110])]
+    indexes.papers["arxiv"].append(paper("THE REGRESSION OF KIND 120.", arxiv="1901.00001v1"))
+    indexes.papers["semantic-scholar"] = [*many, paper("Another title", arxiv="1901.00001")]
+    indexes.faults["arxiv"] = [(200, {}, feed("", total=111)), (503, {}, "")]
+    indexes.faults["openalex"] = [(403, {}, {"error": "too fast"}), (200, {}, '{"meta": ')]
+    indexes.faults["crossref"] = [(429, {"retry-after": 1}, "")]
+    indexes.faults["semantic-scholar"] = [(429, {}, ""), (429, {}, "")]
+    keyed = {name: {**own, "key": "s3cret"} for name, own in indexes.settings().items()}
+    lab.configure(index=keyed)
+    lab.edit("r/study.toml", "= 50", "= 200")
+
+    flow = lab.ok("study discover r")["flow"]
+
+    assert flow["found"] == dict(zip(NAMES, (111, 130, 130, 131), strict=True))
+    assert (flow["sources"], flow["duplicates"]) == (130, 372)
+    (refused_at, *_), (again_at, *_), _ = indexes.asked("crossref")
+    assert again_at - refused_at >= 1
+    assert indexes.asked("arxiv")[0][1]["search_query"] == "all:least-angle AND all:regression"
+    assert indexes.asked("openalex")[0][1]["api_key"] == "s3cret"
+    assert indexes.asked("semantic-scholar")[0][2]["x-api-key"] == "s3cret"
+    kept = (path for path in (lab.root / ".openlab").rglob("*") if path.is_file())
+    assert not any(b"s3cret" in path.read_bytes() for path in kept)
+
+    indexes.close()
+    assert lab.ok("study discover r")["pending"] == []
+    assert lab.ok("study recheck r")["searches"] == 4
+    reply = lab.nodes("search")[0].data["replies"][0].removeprefix("sha256:")
+    (lab.root / ".openlab/objects" / reply[:2] / reply[2:]).unlink()
+    assert lab.refused("study recheck r")["code"] == "record-altered"
+
+
+def test_a_failed_index_loses_nothing_and_the_protocol_stays_sealed(lab, indexes, review):
+    indexes.papers["crossref"] = [paper("One", doi="10.1000/1")]
+    error = "<entry><id>http://arxiv.org/api/errors#q</id><title>Error</title><summary>bad query"
+    indexes.faults["arxiv"] = [(200, {}, feed(f"{error}</summary></entry>", total=1))]
+    indexes.faults["semantic-scholar"] = [(500, {}, "")] * 5
+
+    refusal = lab.refused("study discover r")
+
+    assert refusal["code"] == "index-failed"
+    assert "bad query" in refusal["message"] and "answered 500, 5 times" in refusal["message"]
+    status = lab.call("study status", name="r")
+    assert [s["index"] for s in status["pending"]] == ["arxiv", "semantic-scholar"]
+    assert status["flow"]["sources"] == 1 and "searches" in status["coverage"]["lacks"]
+
+    lab.edit("r/study.toml", "floor = 0.9", "floor = 0.1")
+    assert lab.refused("study discover r")["code"] == "plan-changed"
+    lab.edit("r/study.toml", "floor = 0.1", "floor = 0.90  # as it was")
+    assert lab.ok("study discover r")["pending"] == []
+    assert len(indexes.asked("crossref")) == 1
+
+
+def test_a_spent_allowance_is_not_asked_again(lab, indexes, review):
+    spent = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 7200}
+    indexes.faults["openalex"] = [(429, spent, {"error": "Rate limit exceeded"})]
+    for _ in range(2):
+        assert "no request for 120 minutes" in lab.refused("study discover r")["message"]
+    assert len(indexes.asked("openalex")) == 1
+
+
+def test_the_pause_follows_the_headers_and_doubles():
+    assert pause_s({"x-rate-limit-limit": "1", "x-rate-limit-interval": "5s"}, 200, 1, 0) == 5
+    assert [pause_s({"retry-after": "soon"}, 429, 3, n) for n in range(3)] == [3, 6, 12]
+
+
+def test_an_address_from_an_index_cannot_reach_this_machine(indexes):
+    indexes.files["/files/a"] = b"private"
+    with pytest.raises(Refusal, match="private network"):
+        web.get(f"{indexes.url}/files/a", [], 100)
+    assert indexes.requests == []
+    elsewhere = indexes.url.replace("127.0.0.1", "localhost")
+    indexes.faults["files"] = [(302, {"location": f"{elsewhere}/files/a"}, "")]
+    with pytest.raises(Refusal, match="private network"):
+        web.get(f"{indexes.url}/files/b", [indexes.url], 100)
+    with pytest.raises(Refusal, match="larger than"):
+        web.get(f"{indexes.url}/files/a", [indexes.url], 3)
+    assert not any(map(web.is_public, ["10.0.0.1", "::ffff:127.0.0.1", "64:ff9b::a00:1"]))
