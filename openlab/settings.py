@@ -66,11 +66,16 @@ class IndexSettings(Table):
 IndexName = Literal["arxiv", "openalex", "crossref", "semantic-scholar"]
 
 
+class RecordSettings(Table):
+    mlflow: bool = True
+
+
 class Settings(Table):
     harness: dict[Literal["claude", "codex"], HarnessSettings] = Field(default_factory=dict)
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
     sandbox: SandboxSettings = SandboxSettings()
     limits: Limits = Limits()
+    record: RecordSettings = RecordSettings()
     flags: FlagSettings = FlagSettings()
     index: dict[IndexName, IndexSettings] = Field(default_factory=dict)
 

@@ -15,7 +15,7 @@ import trio
 from openlab import settings, wire
 from openlab.errors import Refusal
 from openlab.ledger.gate import Guards, Ledger
-from openlab.supervisor import recovery
+from openlab.supervisor import recovery, tracking
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.service import Doors, Listener
 from openlab.supervisor.watchdog import Watchdog
@@ -57,6 +57,7 @@ async def serve(
             nursery.start_soon(Listener(supervisor, sockets / "workspace", None).serve)
             nursery.start_soon(supervisor.workers.retire_idle)
             nursery.start_soon(Watchdog(supervisor).run)
+            nursery.start_soon(tracking.keep_up, supervisor)
             nursery.start_soon(_stop_on_signal, supervisor)
             ready()
             await _stay(supervisor, chosen.limits.idle_seconds, sockets / "workspace")

@@ -65,7 +65,7 @@ class Lab:
         node = os.path.dirname(os.environ.get("NODE") or shutil.which("node"))
         path = f"{os.path.dirname(sys.executable)}:{node}:/usr/bin:/bin"
         self.env = {"HOME": str(self.home), "PATH": path, "LANG": "C.UTF-8", "TERM": "xterm"}
-        self.write("openlab.toml", "")
+        self.write("openlab.toml", "[record]\nmlflow = false\n")  # Its store takes seconds to make.
 
     def write(self, name, text):
         path = self.root / name

@@ -21,6 +21,17 @@ OPERATIONS = (
         Argument("--with-record", "Add the record, the code and a standalone verifier.", "flag"),
     ),
     Operation(
+        "mirror",
+        "Send runs to W&B or an MLflow server, each only once. With no --to, to .openlab/mlflow/.",
+        "client",
+        "operations.mirroring:mirror",
+        Argument("[NAME]", "The study. All of them, if not given."),
+        Argument("--to", "wandb, or an MLflow server's address.", shown_as="wandb|URL"),
+        Argument("--project", "The project or experiment there: the study's name, if not given."),
+        Argument("--offline", "For W&B: write the runs to disk, for `wandb sync`.", "flag"),
+        Argument("--with-models", "Send code and models too. A model may hold rows.", "flag"),
+    ),
+    Operation(
         "record accept",
         "Go on with a record that has lost its end. The loss is shown for ever after.",
         "write",
