@@ -17,6 +17,7 @@ from openlab.supervisor.activity import Activity
 from openlab.supervisor.clock import Clock
 
 STEERING = ("pause", "resume", "raise", "transfer", "deadline")  # Each names several agents.
+_LASTING = ("BYPASS", "GAP")  # Flags about what has happened, which an agent's end does not undo.
 _KINDS = (
     *("agent", "state", "charge", "trial", "result", "failure", "reuse", "flag", *STEERING),
     *("message", "delivery", "redelivery", "answer", "request", "closure"),
@@ -69,6 +70,11 @@ class Agent:
     def is_built_in(self) -> bool:
         """A CLI's own sub-agent: it lives in its parent's process, and on its parent's bill."""
         return "thread" in self.data
+
+    @property
+    def is_session(self) -> bool:
+        """Whether it stands for a session that the person started."""
+        return not (self.is_spawned or self.is_built_in)
 
     @property
     def is_spawned(self) -> bool:
@@ -178,7 +184,7 @@ def _move(agent: Agent, node: Node) -> None:
     agent.ended_at, agent.account.is_open = None, True
     if not agent.is_live:
         agent.ended_at, agent.pid, agent.pause = node.at, None, None
-        agent.raised = {name: why for name, why in agent.raised.items() if name == "BYPASS"}
+        agent.raised = {name: why for name, why in agent.raised.items() if name in _LASTING}
         agent.account.close()
 
 
@@ -289,7 +295,7 @@ class Tree:
 
     def in_session(self, session: str | None) -> Agent | None:
         """The live agent that stands for a session which the person started."""
-        joined = (a for a in self.agents.values() if a.is_live and not a.is_spawned)
+        joined = (a for a in self.agents.values() if a.is_live and a.is_session)
         return next((a for a in joined if session and a.session == session), None)
 
     def find(self, name: str) -> Agent:

@@ -7,6 +7,7 @@ from typing import Any
 
 import trio
 
+from openlab.agents.sessions import gaps
 from openlab.budgets.accounts import Cap, microusd
 from openlab.errors import Refusal, usage
 from openlab.operations.call import Call, Served
@@ -53,11 +54,19 @@ def _order(
 
 
 def list_(call: Call) -> Json:
-    return {"agents": [agent.row() for agent in call.tree.in_order()], "supervised": call.is_served}
+    missed = {gap.heard.session: gap.reason for gap in gaps.pending(call.workspace)}
+    rows = []
+    for agent in call.tree.in_order():
+        rows.append(row := agent.row())
+        if agent.is_live and (reason := missed.pop(agent.session or "", None)):
+            row["flag_reasons"]["GAP"] = reason  # No supervisor has put it on the record yet.
+            row["flags"] = sorted(row["flag_reasons"])
+    return {"agents": rows, "supervised": call.is_served, "gaps": missed}
 
 
 def whoami(call: Call) -> Json:
-    return call.agent.row() if call.agent else {"id": None}
+    agent = call.agent or call.tree.in_session(call.request.get("session"))
+    return agent.row() if agent else {"id": None}
 
 
 def below_caller(call: Call, name: str, verb: str) -> Agent:

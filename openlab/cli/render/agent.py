@@ -82,8 +82,9 @@ def change(row: Json) -> str:
 
 
 def list_(data: Json) -> list[str]:
+    gaps = [f"GAP session {id_[:8]}: {reason}" for id_, reason in data["gaps"].items()]
     if not data["agents"]:
-        return [
+        return gaps or [
             "No agents yet. `openlab propose execute NAME` or `openlab agent spawn` starts some."
         ]
     lines = tree(data["agents"])
@@ -91,8 +92,10 @@ def list_(data: Json) -> list[str]:
         for flag, reason in row["flag_reasons"].items():
             lines.append(f"{flag} {_name(row)} ({row['id'][6:12]}): {text.clipped(reason, 200)}")
     if not data["supervised"] and not all(row["ended_at"] for row in data["agents"]):
-        lines.append("No supervisor is running, so no agent is. Run `openlab supervisor start`.")
-    return lines
+        lines.append(
+            "No supervisor is running, so no spawned agent is: `openlab supervisor start`."
+        )
+    return [*lines, *gaps]
 
 
 def spawn(row: Json) -> list[str]:
