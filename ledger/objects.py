@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from openlab import files
 from openlab.ledger.nodes import altered, canonical
@@ -31,6 +33,26 @@ class Objects:
         ref = reference(data)
         if not self.path(ref).exists():
             files.write(self.path(ref), data, 0o444)
+        return ref
+
+    def put_file(self, source: BinaryIO) -> str:
+        """For what may be too large to hold."""
+        hasher = hashlib.sha256()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(suffix=".part", dir=self.folder) as scratch:
+            with open(Path(scratch, "draft"), "wb") as draft:
+                while chunk := source.read(1 << 20):
+                    hasher.update(chunk)
+                    draft.write(chunk)
+                draft.flush()
+                os.fchmod(draft.fileno(), 0o444)
+                os.fsync(draft.fileno())
+            path = self.path(ref := f"sha256:{hasher.hexdigest()}")
+            path.parent.mkdir(exist_ok=True)
+            os.replace(draft.name, path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
         return ref
 
     def get(self, ref: str) -> bytes:

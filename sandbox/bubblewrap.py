@@ -34,6 +34,7 @@ class Box:
     hide: Sequence[Path] = ()  # Kept out even where a wider path is let in.
     mounts: Mapping[Path, Path] = field(default_factory=dict)  # Read-only, by the path inside.
     network: bool = False
+    devices: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Bubblewrap:
     def wrap(self, box: Box, argv: Sequence[str]) -> list[str]:
         network = [] if box.network else ["--unshare-net"]
         start = [self.program, *_ISOLATION, *network, "--proc", "/proc", "--dev", "/dev"]
+        start += [word for path in map(str, box.devices) for word in ("--dev-bind", path, path)]
         return [*start, *_mounts(box), "--chdir", str(box.cwd), "--", *argv]
 
 

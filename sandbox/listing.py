@@ -26,6 +26,8 @@ class Listing:
     root: Path
     executable: dict[str, bool] = field(default_factory=dict)  # By path from the root.
     left_out: dict[str, str] = field(default_factory=dict)  # With the reason.
+    ignored: list[str] = field(default_factory=list)  # By git.
+    sizes: dict[str, int] = field(default_factory=dict)
 
     def read(self, path: str) -> bytes:
         return files.read_inside(self.root, path, FILE_BYTES_MAX)
@@ -50,9 +52,11 @@ def scan(root: Path, is_wanted: Callable[[str], bool]) -> Listing:
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
             path = folder + entry.name + ("/" if is_folder else "")
-            if entry.name in _NEVER or _is_ignored(path, ignores) or not is_wanted(path):
+            if entry.name in _NEVER or not is_wanted(path):
                 continue
-            if is_folder:
+            if _is_ignored(path, ignores):
+                listing.ignored.append(path)
+            elif is_folder:
                 folders.append((path, ignores))
             elif not entry.is_file(follow_symlinks=False):
                 listing.left_out[path] = "a link, or not a plain file"
@@ -60,6 +64,7 @@ def scan(root: Path, is_wanted: Callable[[str], bool]) -> Listing:
                 listing.left_out[path] = f"larger than {FILE_BYTES_MAX >> 20} MB"
             else:
                 listing.executable[path] = bool(status.st_mode & 0o100)
+                listing.sizes[path] = status.st_size
     return listing
 
 

@@ -48,14 +48,25 @@ def _processes() -> dict[int, tuple[int, int]]:
     return table
 
 
-def _descendants(root: int) -> dict[int, int]:
+def _descendants(root: int, itself: bool = False) -> dict[int, int]:
     """The resident bytes of each process below `root`."""
-    table, found, parents = _processes(), {}, {root}
+    table, parents = _processes(), {root}
+    found = {root: table[root][1]} if itself and root in table else {}
     while parents:
         children = {pid: size for pid, (parent, size) in table.items() if parent in parents}
         found.update(children)
         parents = set(children)
     return found
+
+
+def _is_over(root: int, limit: int) -> bool:
+    """Forked workers share most of their pages, which resident sizes count once for each."""
+    sizes = _descendants(root, itself=True)
+    if sum(sizes.values()) > limit:
+        for pid in sizes:
+            with suppress(OSError, IndexError), open(f"/proc/{pid}/smaps_rollup", "rb") as file:
+                sizes[pid] = int(file.read().split(b"\nPss:")[1].split()[0]) << 10
+    return sum(sizes.values()) > limit
 
 
 def _kill_all() -> None:
@@ -150,7 +161,7 @@ def _run_steps(
                 return {"reason": "failed", "step": name, "status": status}
             if status == 0:
                 del running[name]
-            elif sum(_descendants(process.pid).values()) > job["memory_bytes"]:
+            elif _is_over(process.pid, job["memory_bytes"]):
                 return {"reason": "memory", "step": name}
             elif time.monotonic() > deadlines[name]:
                 return {"reason": "time", "step": name}

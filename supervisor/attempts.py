@@ -15,6 +15,7 @@ from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.trials import steps
 from openlab.supervisor.core import Supervisor
+from openlab.supervisor.scripts import Script
 
 
 @dataclass(eq=False)
@@ -47,6 +48,8 @@ class Attempt:
 
     async def scores(self, folder: Path) -> dict[str, Any]:
         """The data of a result. Raises `Failed`. The caller owns `folder` among the jobs."""
+        if self.study.plan.is_script:
+            return await self._of_script(folder)
         seconds = await self._run(folder, salt=0)
         scores = await self._work("collect:collect", folder, self._draw)
         if scores is None:  # Only a second run can tell a leak from code that varies.
@@ -57,6 +60,20 @@ class Attempt:
             finally:
                 clean_up(again)
         return {**scores, "seconds": seconds}
+
+    async def _of_script(self, folder: Path) -> dict[str, Any]:
+        study, seed = self.study, steps.task(self.study, self.params)["seed"]
+        code = (self.snapshot, self.params, seed)
+        script = Script(self.supervisor, study.name, study.plan, *code, self.compute)
+        try:
+            return await script.scores(study, folder, None)
+        except Refusal as error:
+            ended = error.details.pop("ended", "unstarted")
+            if refunded := ended in ("unstarted", "lost"):
+                error.meaning = "There is no score, and the trial is given back."
+            # What was missing may be there next time.
+            final = ended in ("failed", "unusable") and "missing" not in error.details
+            raise Failed(error, final, refunded) from None
 
     async def _run(self, folder: Path, salt: int) -> float:
         supervisor, study, limits = self.supervisor, self.study, self.study.plan.run

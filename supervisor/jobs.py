@@ -12,6 +12,7 @@ import trio
 from openlab.sandbox.compute import local
 from openlab.sandbox.compute.job import Job, Outcome
 from openlab.supervisor.processes import exit_of
+from openlab.supervisor.queue import Machine, Need, Queue
 
 
 @dataclass
@@ -22,7 +23,7 @@ class _Owned:
 
 class Jobs:
     def __init__(self, at_once: int) -> None:
-        self._slots = trio.CapacityLimiter(at_once)
+        self._queue = Queue(Machine.here(at_once))
         self._owned: dict[Path, _Owned] = {}
 
     def __len__(self) -> int:
@@ -57,9 +58,16 @@ class Jobs:
         """Run the job, or with no `compute` adopt it. None means that it never started."""
         has_started = local.was_submitted(job.folder)
         with self.until_cancelled(job.folder):
-            async with self._slots:
+            if has_started:
+                need = Need(job.cores, job.memory_mb, among=local.gpus_of(job.folder))
+            elif compute:
+                among = await trio.to_thread.run_sync(compute.gpus_for, job.gpus)
+                need = Need(job.cores, job.memory_mb, job.gpus, among)
+            else:
+                return None
+            async with self._queue.turn(need, is_running=has_started) as granted:
                 if compute and not has_started:
-                    await trio.to_thread.run_sync(compute.submit, job)
+                    await trio.to_thread.run_sync(compute.submit, job, granted)
                     has_started = True
                 await self._end_of(job.folder)
         local.cancel(job.folder)

@@ -20,7 +20,7 @@ from openlab.studies.plans.plan import Plan
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.trials import code, count, results, start
-from openlab.supervisor import datasets, prompts, starts
+from openlab.supervisor import datasets, prompts, scripts, starts
 from openlab.supervisor.attempts import Attempt, Failed
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.tree import Agent
@@ -37,9 +37,9 @@ class Asker:
     compute: Local
 
 
-async def snapshot(supervisor: Supervisor, root: Path, name: str) -> str:
-    withheld = Withheld.of(supervisor.workspace, supervisor.ledger)
-    return await trio.to_thread.run_sync(code.snapshot, supervisor.objects, withheld, root, name)
+async def snapshot(supervisor: Supervisor, root: Path, name: str, plan: Plan) -> code.Taken:
+    objects, withheld = supervisor.objects, Withheld.of(supervisor.workspace, supervisor.ledger)
+    return await trio.to_thread.run_sync(code.take, objects, withheld, root, name, plan.is_script)
 
 
 async def agreed_plan(supervisor: Supervisor, asker: Asker, name: str) -> tuple[Plan, Node]:
@@ -68,13 +68,15 @@ async def run(
 ) -> dict[str, Any]:
     ledger, agent = supervisor.ledger, asker.agent
     plan, dataset = await agreed_plan(supervisor, asker, name)
-    taken = await snapshot(supervisor, asker.root, name)
-    params = {**plan.params, **overrides}
+    taken, left_out = await snapshot(supervisor, asker.root, name, plan)
+    params, packages = {**plan.params, **overrides}, []
+    if plan.is_script:
+        packages = await scripts.ready(supervisor, name, plan, taken, asker.compute)
     whose = {key: agent.data[key] if agent else None for key in ("approval", "branch")}
     whose |= {"agent": agent.id if agent else None, "study": name}
     with ledger.transaction():  # A first run that is refused seals nothing.
         study = ensure_sealed(supervisor, name, plan, dataset, taken, asker.actor)
-        key = count.key(study, taken, params)
+        key = count.key(study, taken, params, packages)
         cached = count.standing(ledger, study.pool, key)
         data = {**whose, "key": key, "snapshot": taken, "params": params, "plan": plan.digest()}
         data["number"] = ledger.count("trial", study.pool) + 1
@@ -89,7 +91,8 @@ async def run(
     assert outcome
     if cached and agent and outcome.kind == "result":
         _credit(supervisor, agent, outcome, whose)
-    return {**results.report(outcome, cached is not None), "branch_ended": _rule(supervisor, agent)}
+    report = results.report(outcome, cached is not None)
+    return {**report, "left_out": left_out, "branch_ended": _rule(supervisor, agent)}
 
 
 def _credit(supervisor: Supervisor, agent: Agent, result: Node, whose: Mapping[str, Any]) -> None:
@@ -160,9 +163,10 @@ async def _result(
 
 def _record(supervisor: Supervisor, trial: Node, kind: str, data: Mapping[str, Any]) -> None:
     carried = {"trial": trial.id, **{key: trial.data[key] for key in _CARRIED}}
+    agent = supervisor.tree.agents.get(trial.data["agent"] or "")
     runner = supervisor.runners.get(trial.data["agent"] or "")
     with supervisor.ledger.transaction():
         outcome = supervisor.ledger.append(Entry(kind, trial.topic, {**carried, **data}))
-        if runner and runner.agent.state == "idle" and not runner.ending:
-            supervisor.tell(runner.agent, "trial", prompts.trial_ended(outcome))
+        if agent and agent.is_live and agent.is_resting and not (runner and runner.ending):
+            supervisor.tell(agent, "trial", prompts.trial_ended(outcome))
     _rule(supervisor, runner.agent if runner else None)

@@ -32,7 +32,7 @@ async def approve(call: Served, name: str, reason: str) -> Json:
     plan, dataset = await trials.agreed_plan(supervisor, call.asker(), study)
     proposal = linted(call, name)  # Now that it is known how many trials this data has left.
     await _check_budgets(call, charter, proposal)
-    code = await trials.snapshot(supervisor, call.root, study)
+    code = (await trials.snapshot(supervisor, call.root, study, plan)).snapshot
     data = {
         "proposal": proposal.model_dump(mode="json"),
         "study": study,

@@ -106,7 +106,7 @@ class Served(Call):
         from openlab.supervisor.charter import find_sandbox
         from openlab.supervisor.trials import Asker
 
-        compute = Local(self.objects, find_sandbox(self.env))
+        compute = Local(self.objects, find_sandbox(self.env), self.env)
         return Asker(self.agent, self.actor, self.request.get("session"), self.root, compute)
 
     def entry(self, kind: str, topic: str, data: Mapping[str, Any]) -> Entry:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     Sign = Callable[["Client", Json, str | None], Json]
 
 _SESSIONS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+_FOR_SCRIPTS = ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "TORCH_HOME", "CUDA_VISIBLE_DEVICES")
 _FOR_AGENTS = (
     *("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "TZ"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
@@ -67,7 +68,7 @@ class Client:
 
     def about(self, spawns: bool) -> Json:
         """The caller's side of a request. Nothing depends on who started the supervisor."""
-        names = ["PATH", "HOME", "XDG_STATE_HOME"]
+        names = ["PATH", "HOME", "XDG_STATE_HOME", *_FOR_SCRIPTS]
         if spawns and self.root and not self.agent_socket:
             from pathlib import Path
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from openlab.sandbox.environments import Environment
+
 
 @dataclass(frozen=True)
 class Step:
@@ -36,6 +38,10 @@ class Job:
     seconds: float
     memory_mb: int  # For each step.
     hide: Sequence[Path] = ()  # What no step may see, wherever it lies.
+    # With the person's own environment, steps run in that, one after another.
+    environment: Environment | None = None
+    cores: int = 1
+    gpus: int = 0
 
 
 class Outcome(NamedTuple):

@@ -7,16 +7,18 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from openlab import files
+from openlab.errors import Refusal
 from openlab.ledger.objects import Objects
-from openlab.sandbox import installs, snapshots, warden
+from openlab.sandbox import gpus, installs, snapshots, warden
 from openlab.sandbox.bubblewrap import Box, Bubblewrap
 from openlab.sandbox.compute.job import Job, Outcome, Step, answers_of, output_of
 
@@ -28,13 +30,27 @@ _INSIDE = Path("/openlab")
 class Local:
     objects: Objects
     bubblewrap: Bubblewrap | None
+    shell: Mapping[str, str] = field(default_factory=dict)  # The person's variables.
 
-    def submit(self, job: Job) -> None:
-        """Start the job. It blocks while it lays out the snapshot."""
+    def gpus_for(self, wanted: int) -> list[str]:
+        """The GPUs among which a job that wants so many may be given them. It blocks."""
+        found = gpus.visible(self.shell) if wanted else []
+        if len(found) < wanted:
+            raise Refusal(
+                "no-gpu",
+                f"the plan asks for {wanted} GPU{'s' * (wanted > 1)}, and nvidia-smi shows "
+                f"{len(found) or 'none'} that may be used",
+                "A trial never falls back to the CPU. Nothing ran, and no trial was spent.",
+                "Check nvidia-smi and $CUDA_VISIBLE_DEVICES, or lower gpus under [run].",
+            )
+        return found
+
+    def submit(self, job: Job, granted: Sequence[str] = ()) -> None:
+        """Start the job on the GPUs `granted`. It blocks while it lays out the snapshot."""
         snapshots.lay_out(snapshots.contents(self.objects, job.snapshot), job.folder / "code")
         order = {
-            "steps": [self._prepare(job, step) for step in job.steps],
-            "parallel": os.cpu_count() or 1,
+            "steps": [self._prepare(job, step, granted) for step in job.steps],
+            "parallel": 1 if job.environment else os.cpu_count() or 1,
             "seconds": job.seconds,
             "memory_bytes": job.memory_mb << 20,
             "log_bytes": _LOG_BYTES_MAX,
@@ -42,12 +58,12 @@ class Local:
         (job.folder / "job.json").write_text(json.dumps(order))
         command = [sys.executable, "-I", "-S", warden.__file__, "--job", str(job.folder)]
         pid = int(subprocess.check_output(command, stdin=subprocess.DEVNULL))
-        handle = {"pid": pid, "started": 0.0}
+        handle = {"pid": pid, "started": 0.0, "gpus": granted}
         with suppress(psutil.NoSuchProcess):  # It may already be over.
             handle["started"] = psutil.Process(pid).create_time()
         files.write(job.folder / "handle.json", json.dumps(handle).encode())
 
-    def _prepare(self, job: Job, step: Step) -> dict[str, Any]:
+    def _prepare(self, job: Job, step: Step, granted: Sequence[str]) -> dict[str, Any]:
         out, code = output_of(job.folder, step.name), job.folder / "code"
         scratch, inputs = out.with_name("tmp"), out.with_name("in")
         for folder in (out, scratch, inputs):
@@ -58,18 +74,18 @@ class Local:
             home = scratch
             for name, source in step.inputs.items():
                 (inputs / name).symlink_to(source)
-        argv = [
-            word.replace("{python}", sys.executable).replace("{in}", str(inputs))
-            for word in step.argv
-        ]
+        theirs = job.environment
+        python = theirs.interpreter if theirs else sys.executable
+        argv = [word.replace("{python}", python).replace("{in}", str(inputs)) for word in step.argv]
         if self.bubblewrap:
             box = Box(
                 cwd=code,
                 scratch=scratch,
-                read=[*installs.python_paths(), code],
+                read=[*self._readable(job), code],
                 write=[out],
-                hide=[*job.hide, installs.SAMPLES],
+                hide=[*job.hide, installs.SAMPLES, *(theirs.secrets(self.shell) if theirs else ())],
                 mounts={inputs / name: source for name, source in step.inputs.items()},
+                devices=gpus.devices() if granted else (),
             )
             argv = self.bubblewrap.wrap(box, argv)
         env = {
@@ -81,7 +97,7 @@ class Local:
             "PYTHONHASHSEED": "0",
             "OPENLAB_IN": str(inputs),
             "OPENLAB_OUT": str(out),
-            **installs.python_env(),
+            **self._variables(job, granted),
             **step.env,
         }
         return {
@@ -94,6 +110,23 @@ class Local:
             "answer_bytes": step.answer_bytes,
             "patience": step.patience,
         }
+
+    def _readable(self, job: Job) -> Sequence[Path]:
+        if job.environment is None:
+            return installs.python_paths()
+        return [*job.environment.readable(self.shell), *([Path("/sys")] if job.gpus else [])]
+
+    def _variables(self, job: Job, granted: Sequence[str]) -> dict[str, str]:
+        if job.environment is None:
+            return installs.python_env()
+        threads = {f"{name}_NUM_THREADS": str(job.cores) for name in ("OMP", "MKL", "OPENBLAS")}
+        theirs = job.environment.env(self.shell, job.folder / "code")
+        return {**threads, **theirs, "CUDA_VISIBLE_DEVICES": ",".join(granted)}
+
+
+def gpus_of(folder: Path) -> list[str]:
+    """Those that a submitted job was granted."""
+    return list(json.loads((folder / "handle.json").read_bytes()).get("gpus", ()))
 
 
 def was_submitted(folder: Path) -> bool:

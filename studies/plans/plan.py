@@ -10,14 +10,20 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, Posit
 
 from openlab.errors import Refusal, unknown
 from openlab.ledger.nodes import canonical, digest
+from openlab.studies.plans import script_keys
 from openlab.studies.statistics.metrics import METRICS, Form, alongside
 from openlab.tomlfile import Problem, Table, TomlFile
 from openlab.workspace import checked_name
 
 FILE = "study.toml"
 WITHOUT_TRIALS = ("review", "replication", "external")  # Each has a plan of its own shape.
-BASELINES = {"temporal": ["persistence", "seasonal"], "tabular": ["constant"]}
+BASELINES = {
+    "temporal": ["persistence", "seasonal"],
+    "tabular": ["constant"],
+    "script": ["constant"],
+}
 START = "start"  # The code as it was sealed: a baseline of every study.
+_KEPT = "pt pth ckpt safetensors keras h5 onnx joblib pkl png svg pdf"  # Checkpoints and figures.
 
 
 def as_json(value: Any) -> Any:
@@ -32,7 +38,7 @@ Param = Annotated[Any, AfterValidator(as_json)]
 
 
 class About(Table):
-    template: Literal["temporal", "tabular"]
+    template: Literal["temporal", "tabular", "script"]
     question: str = ""
 
 
@@ -51,13 +57,15 @@ class Data(Table):
 class Split(Table):
     holdout: float = Field(default=0.2, gt=0, lt=1)
     exploration: float = Field(default=0.4, gt=0, lt=1)  # Of the research rows.
-    folds: int = Field(default=5, ge=2, le=50)
+    folds: int = Field(default=5, ge=1, le=50)
     seed: NonNegativeInt = 0
 
 
 class Evaluation(Table):
     metric: str = "mae"
     baselines: list[str] = Field(min_length=1)
+    evaluator: str | None = None  # FILE.py:FUNCTION, for a script.
+    metrics_from: str | None = None  # GLOB#KEY, for a script that only reports.
     season: PositiveInt = 7
     horizon: PositiveInt = 1  # How many times ahead of the last known row a forecast is.
     quantiles: list[Annotated[float, Field(gt=0, lt=1)]] = Field(
@@ -73,6 +81,17 @@ class Budget(Table):
 class Run(Table):
     seconds: PositiveFloat = 600
     memory_mb: PositiveInt = 4096
+    check_seconds: PositiveFloat = 120
+    check_params: dict[str, Param] = Field(default_factory=dict)
+    # The rest is a script's. Its paths are from the top of the project.
+    command: str = ""
+    predict_command: str | None = None
+    python: str | None = None
+    read: list[str] = Field(default_factory=list)
+    env: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], str] = Field(default_factory=dict)
+    cores: PositiveInt = 1
+    gpus: NonNegativeInt = 0
+    keep: list[str] = Field(default_factory=lambda: [f"*.{kind}" for kind in _KEPT.split()])
 
 
 class Plan(Table):
@@ -89,6 +108,10 @@ class Plan(Table):
         return self.study.template == "temporal"
 
     @property
+    def is_script(self) -> bool:
+        return self.study.template == "script"
+
+    @property
     def has_classes(self) -> bool:
         return METRICS[self.evaluation.metric].for_classes
 
@@ -99,6 +122,8 @@ class Plan(Table):
     @property
     def metrics(self) -> list[str]:
         """All that are computed, with the primary one first."""
+        if self.evaluation.metrics_from:
+            return [self.evaluation.metric]
         return alongside(self.evaluation.metric, self.is_temporal)
 
     @property
@@ -166,7 +191,9 @@ def _problems(file: TomlFile, plan: Plan) -> Iterator[Problem]:
     if plan.evaluation.quantiles != sorted(set(plan.evaluation.quantiles)):
         message = "the quantiles do not ascend"
         yield file.problem(["evaluation", "quantiles"], message, "Sort them, and list each once.")
-    known = [*BASELINES[plan.study.template], START]
+    yield from script_keys.problems(file, plan)
+    is_own = plan.evaluation.evaluator or plan.evaluation.metrics_from
+    known = [*([] if is_own else BASELINES[plan.study.template]), START]
     for name in set(plan.evaluation.baselines) - set(known):
         message = f"a {plan.study.template} study has no baseline named {name!r}"
         yield file.problem(["evaluation", "baselines"], message, f"Use: {', '.join(known)}.")

@@ -106,4 +106,6 @@ LOSSES: dict[str, Callable[[Truth, Guess], np.ndarray]] = {
     "log_loss": lambda truth, guess: -np.log(_chance_of_truth(truth, guess).clip(_PROBABILITY_MIN)),
     "brier": _brier,
     "auc": _auc,
+    "loss": lambda truth, guess: guess.point,  # An evaluator has already made it a value a row.
+    "score": lambda truth, guess: -guess.point,
 }

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-Form = Literal["number", "quantiles", "class", "probabilities"]  # Of one prediction.
+# Of one prediction. With `own`, it is whatever the person's evaluator takes.
+Form = Literal["number", "quantiles", "class", "probabilities", "own"]
 _POINT_OF: dict[Form, Form] = {"quantiles": "number", "probabilities": "class"}
 
 
@@ -17,10 +19,11 @@ class Metric(NamedTuple):
     higher_is_better: bool = False
     loss_max: float = math.inf
     needs_time: bool = False
+    loss_min: float = 0
 
     @property
     def for_classes(self) -> bool:
-        return self.form in ("class", "probabilities")
+        return self.form in ("class", "probabilities", "own")
 
     def is_better(self, one: float, other: float) -> bool:
         return one > other if self.higher_is_better else one < other
@@ -44,12 +47,16 @@ METRICS = {
     "log_loss": Metric("probabilities"),
     "brier": Metric("probabilities", loss_max=1),
     "auc": _share("probabilities"),
+    "loss": Metric("own", loss_min=-math.inf),
+    "score": Metric("own", operator.neg, operator.neg, True, loss_min=-math.inf),
 }
 
 
 def alongside(primary: str, is_temporal: bool = True) -> list[str]:
     """The metrics that a study computes, with its primary one first."""
     form = METRICS[primary].form
+    if form == "own":
+        return [primary]
     kin = [
         name
         for each in (form, _POINT_OF.get(form))

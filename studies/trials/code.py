@@ -4,21 +4,39 @@ from __future__ import annotations
 
 import re
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from openlab.errors import Refusal
 from openlab.ledger.objects import Objects
 from openlab.sandbox import snapshots
 from openlab.sandbox.listing import Listing
 from openlab.studies.data.withheld import Withheld
+from openlab.studies.plans import plan as plans
+from openlab.studies.script import code as script_code
 
 # Notes and plans are left out, so that writing one up does not turn a rerun into a new trial.
 _NOT_CODE = re.compile(r"(.*/)?(study\.toml|proposal(\.draft)?\.toml|paper/.*|[^/]*\.(md|log))")
 _IMPORT = re.compile(rb"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([^\n#;]+))", re.MULTILINE)
 
 
-def snapshot(objects: Objects, withheld: Withheld, root: Path, study: str) -> str:
-    """The study's folder, with the modules that it imports from the top of the project."""
+class Taken(NamedTuple):
+    snapshot: str
+    left_out: dict[str, str]  # What its author might expect in it, with the reason.
+
+
+def take(objects: Objects, withheld: Withheld, root: Path, study: str, is_script: bool) -> Taken:
     listing = withheld.listing(root)
+    left_out = {**listing.left_out, **dict.fromkeys(listing.ignored, "ignored by git")}
+    if is_script:
+        chosen = set(script_code.chosen(listing, plans.names(root)))
+    else:
+        chosen = _of_model(listing, study)
+        left_out = {path: why for path, why in left_out.items() if path.startswith(f"{study}/")}
+    return Taken(snapshots.take(objects, listing, chosen), dict(sorted(left_out.items())))
+
+
+def _of_model(listing: Listing, study: str) -> set[str]:
+    """The study's folder, with the modules that it imports from the top of the project."""
     if f"{study}/model.py" not in listing.executable:
         raise Refusal(
             "study-code-failed",
@@ -34,7 +52,7 @@ def snapshot(objects: Objects, withheld: Withheld, root: Path, study: str) -> st
         found = _modules(listing, _imports(listing, unread.pop())) - chosen
         chosen |= found
         unread |= found
-    return snapshots.take(objects, listing, chosen)
+    return chosen
 
 
 def _imports(listing: Listing, path: str) -> set[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from openlab.errors import Refusal
@@ -24,10 +24,11 @@ def used(record: Record, pool: str) -> int:
     return record.count("trial", pool) - record.count("failure", pool, refunded=True)
 
 
-def key(study: Sealed, snapshot: str, params: Mapping[str, Any]) -> str:
-    """Two runs with one key are one trial."""
+def key(study: Sealed, snapshot: str, params: Mapping[str, Any], theirs: Sequence[str] = ()) -> str:
+    """Two runs with one key are one trial. `theirs` are the packages of a script's environment."""
     plan = study.plan.digest("data", "split", "evaluation", "run")
-    return digest("trial", [snapshot, study.dataset.data["research"], plan, params, _packages()])
+    packages = theirs or _packages()
+    return digest("trial", [snapshot, study.dataset.data["research"], plan, params, packages])
 
 
 def _packages() -> list[str]:

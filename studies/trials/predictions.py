@@ -12,15 +12,15 @@ import numpy as np
 from openlab import files
 from openlab.errors import Refusal
 from openlab.sandbox.compute.job import output_of
-from openlab.studies.plans.seal import Sealed
 from openlab.studies.statistics.losses import Guess
+from openlab.studies.trials.steps import Planned
 
 _BYTES_A_PREDICTION = 1 << 14
 _BYTES_MAX = 1 << 29
 _NUMBER_MAX = 1e100  # Its square must still be finite.
 
 
-def unusable(study: Sealed, what: str) -> Refusal:
+def unusable(study: Planned, what: str) -> Refusal:
     fix = {
         "quantiles": "Have predict(X) return a row of finite quantiles for each row of X.",
         "probabilities": "Give the model classes_, and a predict_proba(X) whose rows sum to 1.",
@@ -29,7 +29,7 @@ def unusable(study: Sealed, what: str) -> Refusal:
     return Refusal("study-code-failed", f"{study.name}/model.py {what}", meaning, fix)
 
 
-def written(study: Sealed, folder: Path, step: str, owes: int) -> list[Any]:
+def written(study: Planned, folder: Path, step: str, owes: int) -> list[Any]:
     """The predictions that a step left in its output."""
     limit = min(_BYTES_A_PREDICTION * owes, _BYTES_MAX)
     try:
@@ -39,15 +39,17 @@ def written(study: Sealed, folder: Path, step: str, owes: int) -> list[Any]:
     return counted(study, given, owes)
 
 
-def counted(study: Sealed, given: object, owes: int) -> list[Any]:
+def counted(study: Planned, given: object, owes: int) -> list[Any]:
     if not isinstance(given, list) or len(given) != owes:
         raise unusable(study, f"did not give one prediction for each of {owes} rows")
     return given
 
 
-def as_guess(study: Sealed, values: Sequence[Any], classes: Sequence[Any]) -> Guess:
+def as_guess(study: Planned, values: Sequence[Any], classes: Sequence[Any]) -> Guess:
     """Where a spread is wanted, a single value stands for certainty."""
     form = study.plan.form
+    if form == "own":
+        return Guess(_numbers(study, values))
     if form == "probabilities" and all(isinstance(value, dict) for value in values):
         return _probabilities(study, values, classes)
     if study.plan.has_classes:
@@ -63,7 +65,7 @@ def as_guess(study: Sealed, values: Sequence[Any], classes: Sequence[Any]) -> Gu
     return Guess(median, numbers)
 
 
-def _numbers(study: Sealed, values: Sequence[Any]) -> np.ndarray:
+def _numbers(study: Planned, values: Sequence[Any]) -> np.ndarray:
     try:
         numbers = np.array(values, dtype=float)
     except (TypeError, ValueError, OverflowError):
@@ -73,7 +75,7 @@ def _numbers(study: Sealed, values: Sequence[Any]) -> np.ndarray:
     return numbers
 
 
-def _classes(study: Sealed, values: Sequence[Any], classes: Sequence[Any]) -> np.ndarray:
+def _classes(study: Planned, values: Sequence[Any], classes: Sequence[Any]) -> np.ndarray:
     """Whatever is no class of the data is one further class, which is always wrong."""
     if not all(isinstance(value, str | int | float) and value == value for value in values):
         raise unusable(study, "predicted something that is not a class")
@@ -81,7 +83,7 @@ def _classes(study: Sealed, values: Sequence[Any], classes: Sequence[Any]) -> np
     return np.array([numbers.get(value, len(classes)) for value in values])
 
 
-def _probabilities(study: Sealed, values: Sequence[Any], classes: Sequence[Any]) -> Guess:
+def _probabilities(study: Planned, values: Sequence[Any], classes: Sequence[Any]) -> Guess:
     names = [str(each) for each in classes]
     spread = _numbers(study, [[row.get(name, 0) for name in names] for row in values])
     if spread.ndim != 2 or (spread < 0).any() or (abs(spread.sum(axis=1) - 1) > 1e-3).any():

@@ -119,6 +119,6 @@ def _intervals(losses: pd.DataFrame) -> dict[str, dict[str, float]]:
     for name in losses.columns.drop(UNIT):
         metric = METRICS[name]
         mean = batches.interval(losses[name].to_numpy(), losses[UNIT].to_numpy())
-        value, *ends = (metric.value(float(np.clip(end, 0, metric.loss_max))) for end in mean)
+        value, *ends = map(metric.value, np.clip(mean, metric.loss_min, metric.loss_max).tolist())
         summary[name] = {"value": value, "low": min(ends), "high": max(ends)}
     return summary

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from openlab import files
 from openlab.errors import Refusal
@@ -16,15 +16,36 @@ from openlab.studies.plans.seal import Sealed
 _FIT = Path(__file__).with_name("fit.py")
 _LOG_LINES = 15
 WALK, AUDIT = "walk", "audit"  # The two steps of a temporal trial.
+CHECK = "check"  # The one step of a check.
 _AUDIT_PATIENCE = 10  # It calls features() for each audited step, where the walk calls it once.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # Steps run side by side.
+
+
+class Draft(NamedTuple):
+    """A study that need not be sealed yet."""
+
+    name: str
+    plan: Plan
+
+
+Planned = Sealed | Draft
+
+
+class Sample(NamedTuple):
+    """The rows of a check, as Parquet files."""
+
+    train: Path
+    predict: Path
+    whole: Path  # Both, with the targets. Those to predict are marked as a fold.
+    trains: int
+    owes: int
 
 
 def feed_of(folder: Path, step: str) -> Path:
     return folder / "feeds" / step
 
 
-def task(study: Sealed, params: Mapping[str, Any], salt: int = 0) -> dict[str, Any]:
+def task(study: Planned, params: Mapping[str, Any], salt: int = 0) -> dict[str, Any]:
     """What `fit.py` is told. Another `salt` reseeds features() and predict(), but not fit()."""
     plan = study.plan
     about = {"study": study.name, "target": plan.data.target, "form": plan.form}
@@ -59,10 +80,14 @@ def for_trial(
     ]
 
 
+def log_end(folder: Path) -> str:
+    return "\n".join(files.tail(log_of(folder), 4000).strip().splitlines()[-_LOG_LINES:])
+
+
 def failure(what: str, plan: Plan, outcome: Outcome, folder: Path, meaning: str) -> Refusal:
     """Why `what` gave no output, with the end of its log."""
-    lines = files.tail(log_of(folder), 4000).strip().splitlines()[-_LOG_LINES:]
-    last = lines[-1] if lines else f"it exited with status {outcome.status}"
+    log = log_end(folder)
+    last = log.rpartition("\n")[2] or f"it exited with status {outcome.status}"
     message, fix = {
         "failed": (f"failed: {last}", "Mend the code, then run it again."),
         "time": (
@@ -78,4 +103,4 @@ def failure(what: str, plan: Plan, outcome: Outcome, folder: Path, meaning: str)
         "lost": ("was lost before it ended", "Run it again."),
     }[outcome.reason]
     code = {"cancelled": "stopped", "lost": "job-lost"}.get(outcome.reason, "study-code-failed")
-    return Refusal(code, f"{what} {message}", meaning, fix, {"log": "\n".join(lines)})
+    return Refusal(code, f"{what} {message}", meaning, fix, {"log": log})

@@ -38,7 +38,9 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}"
 
 
-def interval(score: Mapping[str, float]) -> str:
+def interval(score: Mapping[str, Any]) -> str:
+    if score["low"] is None:
+        return f"{number(score['value'])} (reported)"
     return f"{number(score['value'])} [{number(score['low'])}, {number(score['high'])}]"
 
 

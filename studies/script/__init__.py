@@ -1,0 +1,1 @@
+"""Script studies: the person's own command, in their own environment."""

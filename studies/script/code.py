@@ -1,0 +1,39 @@
+"""Chooses the files of a script study's snapshot: the whole project, less what is not code."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from openlab.errors import Refusal
+from openlab.sandbox.listing import Listing
+
+_BYTES_MAX = 200 << 20
+# Notes are left out, so that writing one up does not turn a rerun into a new trial. Markdown
+# further down stays: it may be a prompt.
+_NOTES = re.compile(r"[^/]*\.md|.*\.log|\.(claude|codex|cursor)/.*|\.mcp\.json")
+_OF_A_STUDY = re.compile(r"study\.toml|proposal(\.draft)?\.toml|paper/.*|[^/]*\.(md|html)")
+
+
+def is_code(path: str, studies: Collection[str]) -> bool:
+    top, _, rest = path.partition("/")
+    is_plan = top in studies and _OF_A_STUDY.fullmatch(rest)
+    return not (is_plan or _NOTES.fullmatch(path) or rest == "proposal.toml")
+
+
+def chosen(listing: Listing, studies: Collection[str]) -> list[str]:
+    paths = [path for path in listing.executable if is_code(path, studies)]
+    sizes: Counter[str] = Counter()
+    for path in paths:
+        sizes[path.partition("/")[0]] += listing.sizes[path]
+    if sizes.total() > _BYTES_MAX:
+        largest, size = sizes.most_common(1)[0]
+        raise Refusal(
+            "snapshot-too-large",
+            f"the project's files add up to {sizes.total() >> 20:,} MB, and {largest} has "
+            f"{size >> 20:,} MB of that",
+            f"A trial's code may be {_BYTES_MAX >> 20} MB at most. Nothing ran or was spent.",
+            f"Add {largest} to .gitignore. If the command needs it, list it in read under [run].",
+        )
+    return paths

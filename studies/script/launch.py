@@ -1,0 +1,126 @@
+"""Runs inside a trial's sandbox: gives the person's command a folder to work in, and runs it.
+
+It is a script for the person's interpreter, which may be old, so it imports nothing of Openlab.
+Nothing that it leaves in $OPENLAB_OUT is trusted.
+"""
+
+from __future__ import annotations
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+_NO_GPU = "openlab: this trial asks for a GPU, and"
+# Run with the environment's packages. Each library would fall back to the CPU in silence.
+_COUNT_GPUS = """
+import ctypes, importlib.util
+if importlib.util.find_spec("torch"):
+    import torch
+    print("PyTorch", torch.__version__, torch.cuda.is_available() and torch.cuda.device_count())
+elif importlib.util.find_spec("jax"):
+    import jax
+    print("JAX", sum(device.platform == "gpu" for device in jax.devices()))
+elif importlib.util.find_spec("tensorflow"):
+    import tensorflow
+    print("TensorFlow", len(tensorflow.config.list_physical_devices("GPU")))
+else:
+    cuda, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+    cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count))
+    print("CUDA", count.value)
+"""
+_ACTIVATE = 'for _hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do [ -r "$_hook" ] && . "$_hook"; done\n'  # noqa: E501
+
+
+def _require_gpus(wanted: int) -> None:
+    command = [sys.executable, "-c", _COUNT_GPUS]
+    words = subprocess.run(command, stdout=subprocess.PIPE, text=True, cwd="/").stdout.split()
+    count = int(words[-1]) if words and words[-1].isdigit() else 0
+    if count < wanted:
+        sys.exit(f"{_NO_GPU} {' '.join(words[:-1]) or 'CUDA'} can use {count} of {wanted}")
+
+
+def _with_paths(table: Path, files: Path, copy: Path) -> Path:
+    """Only here is it known where the files are."""
+    csv.field_size_limit(1 << 30)
+    with table.open(encoding="utf-8", newline="") as source:
+        rows = csv.DictReader(source)
+        with copy.open("w", encoding="utf-8", newline="") as target:
+            writer = csv.DictWriter(target, rows.fieldnames or [], lineterminator="\n")
+            writer.writeheader()
+            writer.writerows({**row, "path": files / row["path"]} for row in rows)
+    return copy
+
+
+def _link(place: Path, target: Path) -> None:
+    if place.is_dir() and target.is_dir():  # The snapshot has part of it.
+        for each in target.iterdir():
+            _link(place / each.name, each)
+    elif not os.path.lexists(place):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.symlink_to(target)
+
+
+def _stamps(work: Path) -> dict[Path, int]:
+    found = (Path(folder, name) for folder, _, names in os.walk(work) for name in names)
+    return {path: path.stat().st_mtime_ns for path in found if not path.is_symlink()}
+
+
+def _gather(task: dict[str, Any], work: Path, before: dict[Path, int], out: Path) -> None:
+    """Bring out what the command wrote beside its code, and is worth keeping."""
+    written = {path: at for path, at in _stamps(work).items() if before.get(path) != at}
+    reports = (
+        [path for path in work.glob(task["report"]) if path in written] if task["report"] else []
+    )
+    if reports:
+        (out / "reported").mkdir(exist_ok=True)
+        shutil.copy(max(reports, key=written.__getitem__), out / "reported")
+    for path in written:
+        relative = path.relative_to(work)
+        names = (str(relative), path.name)
+        is_kept = any(fnmatchcase(name, pattern) for name in names for pattern in task["keep"])
+        if is_kept and not os.path.lexists(out / relative):
+            (out / relative).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(str(path), out / relative)
+
+
+def _prepare(task: dict[str, Any], inputs: Path, work: Path) -> None:
+    code = os.getcwd()
+    shutil.copytree(code, work)
+    os.environ["PYTHONPATH"] = os.environ.get("PYTHONPATH", "").replace(code, str(work))
+    for place, target in task["links"].items():
+        # A path outside the copy is made only in a sandbox, whose folders are all its own.
+        if str(inputs) == "/openlab/in" or not place.startswith(("/", "..")):
+            _link(Path(os.path.normpath(work / place)), inputs / target)
+    for name in ("train", "predict"):
+        table = inputs / f"{name}.csv"
+        if (inputs / "files").exists():
+            table = _with_paths(table, inputs / "files", work.with_name(table.name))
+        os.environ[f"OPENLAB_{name.upper()}"] = str(table)
+    if (checkpoint := inputs / "checkpoint").exists():
+        os.environ["OPENLAB_CHECKPOINT"] = str(checkpoint)
+        _link(work, checkpoint)
+
+
+def main() -> int:
+    inputs, out = Path(os.environ["OPENLAB_IN"]), Path(os.environ["OPENLAB_OUT"])
+    task, work = json.loads((inputs / "task").read_bytes()), Path(os.environ["TMPDIR"], "work")
+    if task["gpus"]:
+        _require_gpus(task["gpus"])
+    _prepare(task, inputs, work)
+    before = _stamps(work)
+    command = (_ACTIVATE if "CONDA_PREFIX" in os.environ else "") + task["command"]
+    shell = shutil.which("bash") or "/bin/sh"
+    status = subprocess.call([shell, "-c", command], cwd=work, stdin=subprocess.DEVNULL)
+    if status == 0:
+        _gather(task, work, before, out)
+    return status if status >= 0 else 128 - status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

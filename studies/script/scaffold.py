@@ -1,0 +1,54 @@
+"""The parts of a new script study's plan that come from the person's machine."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from openlab.sandbox import gpus
+from openlab.studies.statistics.metrics import METRICS
+
+_USUAL = (".venv", "venv", "env", ".pixi/envs/default")
+_CORES_MAX = 8
+
+
+def python(root: Path, command: str, shell: Mapping[str, str]) -> str | None:
+    """The one that the command names, else the active environment's, else the project's own."""
+    first = command.split()[0]
+    named = root / first if re.fullmatch(r".*/python[\d.]*", first) else None
+    found = (shutil.which(name, path=shell.get("PATH")) for name in ("python", "python3"))
+    active = next((Path(each) for each in found if each), None)
+    if active and active.parent.parent == Path(sys.prefix):
+        active = None  # Openlab's own, which is the default.
+    own = [root / name / "bin" / "python" for name in _USUAL]
+    for each in (named, active if active and _is_environment(active) else None, *own):
+        if each and each.is_file():
+            return spelt(each, root)
+    is_shim = active is not None and active.parent.name == "shims"  # A script that needs a home.
+    return None if active is None or is_shim else str(active)
+
+
+def _is_environment(python: Path) -> bool:
+    return any((python.parent.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def spelt(path: Path, root: Path) -> str:
+    """Relative inside the project, so that the project can be moved."""
+    return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
+
+def resources(shell: Mapping[str, str]) -> dict[str, int]:
+    cores = min(max((os.cpu_count() or 1) // 2, 1), _CORES_MAX)
+    return {"cores": cores, "gpus": min(len(gpus.visible(shell)), 1)}
+
+
+def metric_named_by(text: str) -> str:
+    """For an evaluator or a reported key, the name says which way is better."""
+    words = re.findall("[a-z0-9]+", text.lower())
+    if {"loss", "error", "err", "mse", "mae", "rmse", "perplexity", "ppl", "wer"} & set(words):
+        return next((word for word in words if word in ("mae", "rmse")), "loss")
+    return next((w for w in words if w in METRICS and METRICS[w].higher_is_better), "score")

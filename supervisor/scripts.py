@@ -1,0 +1,218 @@
+"""Runs the person's own command as a job, and reads what it left. It records nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from openlab.errors import Refusal
+from openlab.sandbox.compute.job import Job, Outcome, Step, output_of
+from openlab.sandbox.compute.local import Local, clean_up, was_submitted
+from openlab.sandbox.environments import Environment
+from openlab.studies.data.withheld import Withheld, source_path
+from openlab.studies.plans import seal
+from openlab.studies.plans.plan import Plan
+from openlab.studies.plans.seal import Sealed
+from openlab.studies.script import artifacts, command, jobs, runnable
+from openlab.studies.script.faults import Scene, Unusable
+from openlab.studies.script.jobs import Part
+from openlab.studies.trials import steps
+from openlab.supervisor.charter import find_sandbox
+from openlab.supervisor.core import Supervisor
+
+_KILLED = (137, -9)
+_PARAMS_UNUSED = "The command has no {params} or {flags}, so it got them only in $OPENLAB_PARAMS."
+
+
+async def ready(
+    supervisor: Supervisor, name: str, plan: Plan, snapshot: str, compute: Local
+) -> list[str]:
+    """Refuse what cannot run, before anything is spent. Returns its environment's packages."""
+    workspace, study = supervisor.workspace, seal.sealed(supervisor.ledger, name)
+    environment = jobs.environment(plan, workspace.root, compute.shell.get("HOME"))
+    secret = [*Withheld.of(workspace, supervisor.ledger).sources, workspace.state]
+    runnable.require(name, environment, secret)
+    if plan.evaluation.evaluator:
+        sealed = supervisor.objects.get_json(study.seal.data["snapshot"] if study else snapshot)
+        runnable.require_evaluator(name, plan.evaluation.evaluator, sealed)
+    await trio.to_thread.run_sync(compute.gpus_for, plan.run.gpus)
+    return await trio.to_thread.run_sync(environment.packages, compute.shell)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What a run is given."""
+
+    parts: Sequence[Part]
+    files: Path | None = None  # The folder that their `path` column names files in.
+    whole: Path | None = None  # All of them as Parquet, for a script that reads its own data.
+
+
+@dataclass(frozen=True)
+class Script:
+    """Each method raises `Refusal`, with `ended` among its details: an outcome's reason,
+    `unstarted`, or `unusable`. The caller owns `folder` among the jobs."""
+
+    supervisor: Supervisor
+    name: str
+    plan: Plan
+    snapshot: str
+    params: Mapping[str, Any]
+    seed: int
+    compute: Local | None  # With none, it only adopts what an earlier supervisor started.
+    meaning: str = "There is no score, and the trial is spent."
+
+    @cached_property
+    def _shell(self) -> Mapping[str, str]:
+        return self.compute.shell if self.compute else os.environ
+
+    @cached_property
+    def _environment(self) -> Environment:
+        return jobs.environment(self.plan, self.supervisor.workspace.root, self._shell.get("HOME"))
+
+    @cached_property
+    def _withheld(self) -> Withheld:
+        return Withheld.of(self.supervisor.workspace, self.supervisor.ledger)
+
+    async def scores(self, study: Sealed, folder: Path, files: Path | None) -> dict[str, Any]:
+        """A trial on the research rows: the data of its result."""
+        objects, dataset = self.supervisor.objects, study.dataset.data
+        named = (step["inputs"] for step in dataset["steps"])
+        parts = [Part(objects.path(each["train"]), objects.path(each["predict"])) for each in named]
+        research = objects.path(dataset["research"])
+        seconds = await self.run(folder, Rows(parts, files, research))
+        if self.plan.evaluation.metrics_from:
+            scores = await self.read(folder, "scores:as_reported", study, folder, len(parts))
+        else:
+            values = await self.read(folder, "predictions:read", self.plan, folder, len(parts))
+            values = await self.evaluated(folder, study.seal.data["snapshot"], research, values)
+            scores = await self.read(folder, "scores:computed", objects, study, values)
+        output = output_of(folder, str(len(parts) - 1))
+        kept, notes = await trio.to_thread.run_sync(artifacts.keep, objects, output)
+        if self.params and not command.takes_params(self.plan.run.command):
+            notes.append(_PARAMS_UNUSED)
+        return {**scores, "audit": "none", "seconds": seconds, "artifacts": kept, "notes": notes}
+
+    async def predictions(self, folder: Path, rows: Rows, kept: Mapping[str, str]) -> list[Any]:
+        """For other rows. With a `predict_command`, from the artifacts `kept` by a trial."""
+        checkpoint = jobs.staging(folder) / "checkpoint" if self.plan.run.predict_command else None
+        if checkpoint:
+            await trio.to_thread.run_sync(
+                artifacts.lay_out, self.supervisor.objects, kept, checkpoint
+            )
+        await self.run(folder, rows, checkpoint)
+        return list(await self.read(folder, "predictions:read", self.plan, folder, len(rows.parts)))
+
+    async def evaluated(
+        self, folder: Path, sealed: str, rows: Path, said: list[Any], shows_log: bool = False
+    ) -> list[Any]:
+        """What scoring takes: the predictions, or else the evaluator's value for each.
+
+        The evaluator runs from the snapshot `sealed`, so no trial's code can change it. It holds
+        the targets, so its log is shown only for rows that may be read anyway.
+        """
+        if not self.plan.evaluation.evaluator:
+            return said
+        own = folder / jobs.EVALUATOR
+        compute = self.compute or Local(self.supervisor.objects, find_sandbox(os.environ))
+        try:
+            await self._work("evaluator:stage", self.plan, rows, said, own)
+            job = self._job(own, sealed, [jobs.evaluator_step(own)], gpus=0)
+            ended = await self.supervisor.jobs.run(job, compute)
+            if ended is None or ended.reason != "ok":
+                raise self._evaluator_failure(ended or Outcome("cancelled"), own, shows_log)
+            try:
+                return list(await self._work("evaluator:values", own, len(said)))
+            except Unusable as fault:
+                raise self._unusable(self._evaluator, fault, None) from None
+        finally:
+            clean_up(own)
+
+    async def run(self, folder: Path, rows: Rows, checkpoint: Path | None = None) -> float:
+        """Returns the seconds that it took. With a `checkpoint`, the `predict_command` runs."""
+        is_new = self.compute is not None and not was_submitted(folder)
+        made = await self._steps(folder, rows, checkpoint) if is_new else []
+        job = self._job(folder, self.snapshot, made, self.plan.run.gpus)
+        ended = await self.supervisor.jobs.run(job, self.compute)
+        if ended is None or ended.reason != "ok":
+            raise self._failure(ended, folder)
+        return ended.seconds
+
+    async def read(self, folder: Path, function: str, *arguments: object) -> Any:
+        """Call a worker on what the job in `folder` left."""
+        try:
+            return await self._work(function, *arguments)
+        except Unusable as fault:
+            raise self._unusable(self._command, fault, folder) from None
+
+    async def _work(self, function: str, *arguments: object) -> Any:
+        return await self.supervisor.workers.call(f"openlab.studies.script.{function}", *arguments)
+
+    async def _steps(self, folder: Path, rows: Rows, checkpoint: Path | None) -> list[Step]:
+        objects, staging = self.supervisor.objects, jobs.staging(folder)
+        await self._work("rows:stage", self.plan, rows.parts, folder)
+        given = {"files": rows.files, "checkpoint": checkpoint}
+        shared = {name: path for name, path in given.items() if path}
+        places = jobs.links(self._environment)
+        if self.plan.evaluation.metrics_from and self.plan.data.file and rows.whole:
+            source = source_path(self.supervisor.workspace, self.name, self.plan.data.file)
+            shared["source"] = staging / "source" / source.name
+            await self._work(
+                "untouched:write_table", self.plan, rows.whole, source, shared["source"]
+            )
+            seen = os.path.relpath(source, self._environment.project)
+            places |= {seen: "source", str(source): "source"}
+        made = []
+        for name in map(str, range(len(rows.parts))):
+            inputs = {path.name: path for path in jobs.inputs_of(folder, name).iterdir()} | shared
+            made.append(jobs.step(objects, self.plan, name, self.params, self.seed, inputs, places))
+        return made
+
+    def _job(self, folder: Path, snapshot: str, made: Sequence[Step], gpus: int) -> Job:
+        run, hide = self.plan.run, self._withheld.hidden()
+        limits = (run.seconds, run.memory_mb)
+        return Job(folder, snapshot, made, *limits, hide, self._environment, run.cores, gpus)
+
+    @property
+    def _command(self) -> str:
+        return f"the command of {self.name}"
+
+    @property
+    def _evaluator(self) -> str:
+        return f"the evaluator {self.plan.evaluation.evaluator}"
+
+    def _failure(self, ended: Outcome | None, folder: Path) -> Refusal:
+        outcome = ended or Outcome("cancelled")
+        error = steps.failure(self._command, self.plan, outcome, folder, self.meaning)
+        error.details["ended"] = outcome.reason if ended else "unstarted"
+        secret = list(self._withheld.sources)
+        scene = Scene(self.name, self.plan, self._environment, self._shell, secret)
+        if outcome.status in _KILLED:
+            error.message = f"{self._command} was killed, most likely for lack of memory"
+            error.fix = "Make it leaner, or free some of the machine's memory."
+            error.details["ended"] = "memory"
+        elif outcome.reason == "failed" and (lack := scene.lack(error.details["log"])):
+            error.message, error.fix = f"{self._command} {lack.what}", lack.fix
+            error.details["missing"] = lack.missing
+        return error
+
+    def _evaluator_failure(self, ended: Outcome, folder: Path, shows_log: bool) -> Refusal:
+        error = steps.failure(self._evaluator, self.plan, ended, folder, self.meaning)
+        if not shows_log:
+            del error.details["log"]
+            if ended.reason == "failed":
+                error.message = f"{self._evaluator} failed on these predictions"
+                error.fix = f"`openlab study check {self.name}` shows its traceback."
+        error.details["ended"] = ended.reason
+        return error
+
+    def _unusable(self, who: str, fault: Unusable, folder: Path | None) -> Refusal:
+        details = {"ended": "unusable", **({"log": steps.log_end(folder)} if folder else {})}
+        message = f"{who} {fault.message}"
+        return Refusal("study-code-failed", message, self.meaning, fault.fix, details)
