@@ -41,10 +41,12 @@ class Dialogue(ABC):
     ) -> list[Event]:
         if len(line) > LINE_BYTES_MAX:
             return [Notice("skipped a line that was too long")]
+        events: list[Event] = []
         try:
-            return list(read(json.loads(line)))
+            events.extend(read(json.loads(line)))  # What comes before a fault is kept.
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-            return [Notice(f"skipped a line that made no sense: {bytes(line[:200])!r}")]
+            events.append(Notice(f"skipped a line that made no sense: {bytes(line[:200])!r}"))
+        return events
 
     def take_outgoing(self) -> bytes:
         """What is to be written to the process."""

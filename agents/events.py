@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 from openlab.budgets.prices import Tokens
 
@@ -28,6 +29,7 @@ class Gate:
     id: str
     thread: str
     optional: bool = False  # It can be declined, and the agent still goes on.
+    is_built: bool = False  # So a note comes too late for it, and goes with the next.
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,37 @@ class Settled:
     tokens: Tokens | None = None
 
 
+Cause = Literal["limit", "overload", "login"]
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """The provider has turned a request away, for a cause that is not this agent's own."""
+
+    cause: Cause
+    text: str
+    resets_at: float | None = None  # In Unix seconds.
+
+
+class Window(NamedTuple):
+    percent: float
+    resets_at: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How much of each of a subscription's windows is used."""
+
+    windows: Mapping[str, Window]
+
+
 @dataclass(frozen=True)
 class Rested:
     """The turn has ended, and nothing will happen until the next prompt."""
 
     text: str
     error: str | None = None
+    may_go_on: bool = False  # The error was the last `Trouble`, so a later prompt may work.
 
 
 @dataclass(frozen=True)
@@ -109,11 +136,16 @@ class Broken:
     text: str
 
 
+UNREADABLE = Broken("the CLI's usage can no longer be read")
+UNGATED = Broken("the CLI made a request without passing the gate")
+
 Event = (
     Session
     | Gate
     | Metered
     | Settled
+    | Trouble
+    | Plan
     | Rested
     | Delivered
     | Said

@@ -25,12 +25,17 @@ class Brief:
     home: Path  # Private, and kept from one process of the agent to the next.
     work: Path
     instructions: str
-    mcp_command: Sequence[str]
+    mcp_command: Sequence[str]  # Empty for a fork whose agent has no socket.
     mcp_env: Mapping[str, str]
     assignment: Mapping[str, Any]  # The task as data, for a harness that reads no prose.
     session: str | None = None  # To resume.
     hook_url: str = ""  # What is posted there goes to `Dialogue.hear`.
     is_sandboxed: bool = False
+
+    @property
+    def mcp_server(self) -> dict[str, Any]:
+        program, *arguments = self.mcp_command
+        return {"command": program, "args": arguments, "env": dict(self.mcp_env)}
 
 
 class Launch(NamedTuple):

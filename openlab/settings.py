@@ -43,6 +43,7 @@ class Limits(Table):
     restarts: NonNegativeInt = 3
     restart_minutes: PositiveFloat = 10
     daily_usd: NonNegativeFloat | None = None
+    max_plan_percent: float | None = Field(default=None, gt=0, le=100)
 
     @property
     def trials_at_once(self) -> int:

@@ -10,7 +10,7 @@ import trio
 
 from openlab.agents import events as ev
 from openlab.agents.dialogue import Dialogue
-from openlab.supervisor import transcript
+from openlab.supervisor import outages, transcript
 from openlab.supervisor.mailbox import Mailbox
 from openlab.supervisor.processes import Process
 from openlab.supervisor.subagents import Subagents
@@ -35,7 +35,8 @@ class Conversation:
         self.mailbox = Mailbox(runner.supervisor, runner.agent)
         self._to_write = trio.Event()
         self._errors = ""
-        self._is_over = False
+        self.is_over = False
+        self._is_winding_down = False
         self._calls = itertools.count()
         self._hooks: dict[str, trio.Event] = {}  # Calls that wait for their replies.
         self._in_order = trio.StrictFIFOLock()
@@ -53,7 +54,7 @@ class Conversation:
                 readers.cancel_scope.deadline = (
                     trio.current_time() + 1
                 )  # An orphan may hold a pipe.
-            self._is_over = True
+            self.is_over = True
             why = self._errors.strip().rpartition("\n")[2]
             self.runner.crashed(f"its process exited with status {status}: {why}".strip(": "))
 
@@ -64,8 +65,9 @@ class Conversation:
 
     async def wind_down(self) -> None:
         """Let requests in flight finish if they do so soon, then interrupt and read the bill."""
+        self._is_winding_down = True
         with trio.move_on_after(_SETTLE_S):
-            while self.runner.meter.in_flight and not self._is_over:
+            while self.runner.meter.in_flight and not self.is_over:
                 await self._read_bill()
                 await trio.sleep(0.05)
         if not self.is_resting:
@@ -76,7 +78,7 @@ class Conversation:
     async def _read_bill(self) -> None:
         self.dialogue.poll()
         self.flush()
-        while self.dialogue.is_polling and not self._is_over:
+        while self.dialogue.is_polling and not self.is_over:
             await trio.sleep(0.01)
 
     async def _write(self) -> None:
@@ -97,16 +99,16 @@ class Conversation:
     async def _read(self) -> None:
         async for chunk in self.process.stdout:
             self.process.look_inside()
-            await self._take(self.dialogue.feed(bytes(chunk)))
+            await self.take(self.dialogue.feed(bytes(chunk)))
 
     async def _hear(self, body: bytes) -> object:
         call = f"hook-{next(self._calls)}"
         replied = self._hooks[call] = trio.Event()
-        await self._take(self.dialogue.hear(call, body))
+        await self.take(self.dialogue.hear(call, body))
         await replied.wait()
         return self.dialogue.replies.pop(call)
 
-    async def _take(self, events: list[ev.Event]) -> None:
+    async def take(self, events: list[ev.Event]) -> None:
         if events:
             with trio.CancelScope(shield=True):  # What was read from the bill must be charged.
                 async with self._in_order:
@@ -132,10 +134,15 @@ class Conversation:
             case ev.Settled():
                 await runner.meter.settle(event, self.subagents.live.get(event.thread))
                 runner.login.give_up()
+                if event.tokens:
+                    outages.served(runner)
+            case ev.Plan():
+                runner.provider.windows.update(event.windows)
+            case ev.Trouble():
+                self._log("notice", event.text)
+                outages.turned_away(runner, event)
             case ev.Rested():
-                self.is_resting, self.last_words = True, event.text or self.last_words
-                if event.error:
-                    runner.end("failed", event.error)
+                self._on_rest(event)
             case ev.Delivered() if event.message in agent.undelivered:
                 self.is_resting = False
                 self.mailbox.taken(event.message)
@@ -157,7 +164,19 @@ class Conversation:
             case ev.Notice():
                 self._log("notice", event.text)
             case ev.Broken():
-                runner.end("failed", event.text)
+                self._log("notice", event.text)
+                outages.unmetered(runner, event.text)
+
+    def _on_rest(self, event: ev.Rested) -> None:
+        runner = self.runner
+        if event.error is None:
+            self.is_resting, self.last_words = True, event.text or self.last_words
+        elif self._is_winding_down or runner.ending:
+            return  # An interrupted turn ends with an error too.
+        elif event.may_go_on:
+            runner.supervisor.tell(runner.agent, "resumed", outages.TRY_AGAIN)
+        else:
+            runner.end("failed", event.error)
 
     def _log(self, kind: str, text: str, thread: str = ev.MAIN) -> None:
         transcript.write(self.runner.supervisor.workspace, self.runner.agent, kind, text, thread)

@@ -21,6 +21,7 @@ from openlab.ledger.objects import Objects
 from openlab.settings import Settings
 from openlab.supervisor.guards import TreeGuards
 from openlab.supervisor.jobs import Jobs
+from openlab.supervisor.provider import Provider
 from openlab.supervisor.tree import STEERING, Agent, Tree
 from openlab.supervisor.workers import Workers
 from openlab.workspace import Workspace
@@ -48,6 +49,7 @@ class Supervisor:
         self.jobs = Jobs(settings.limits.trials_at_once)
         self.runners: dict[str, Runner] = {}
         self.refreshers: dict[Path, str] = {}  # The agent that may refresh each login just now.
+        self.providers: dict[tuple[str, str], Provider] = {}  # By harness and payer.
         self.stopping = trio.Event()
         self.started_at = time.time()
         self.busy = 0  # Connections and tasks, each of which keeps the supervisor from exiting.

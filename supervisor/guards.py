@@ -38,7 +38,7 @@ class TreeGuards:
                 kind: [] for kind in ("delivery", "redelivery", "answer", "flag", "crash", "outage")
             },
             **{kind: [] for kind in ("pause", "resume", "raise", "deadline")},
-            **{kind: [] for kind in ("request", "inbox-decision", "closure")},
+            **{kind: [] for kind in ("request", "inbox-decision", "closure", "btw", "btw-answer")},
             "trial": [self._trial],
         }
 

@@ -20,12 +20,14 @@ _STRANGER_S = 10  # Any user of the machine can connect, but only briefly withou
 
 
 class HookPort:
-    """Listens from the moment that it is made. The path in `url` is a secret."""
+    """Listens from the moment that it is made. The path in `url` is a secret, which a caller may
+    give as a bearer token instead.
+    """
 
     def __init__(self) -> None:
         self._socket = trio.socket.from_stdlib_socket(socket.create_server(("127.0.0.1", 0)))
-        self._path = f"/{secrets.token_urlsafe(24)}"
-        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}{self._path}"
+        self._secret = secrets.token_urlsafe(24)
+        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/{self._secret}"
         self._slots = trio.Semaphore(_CONNECTIONS_MAX)
 
     async def serve(self, handler: Handler) -> None:
@@ -43,6 +45,11 @@ class HookPort:
     def close(self) -> None:
         self._socket.close()
 
+    def _has_secret(self, request: h11.Request) -> bool:
+        token = dict(request.headers).get(b"authorization", b"").removeprefix(b"Bearer ")
+        given = (request.target.removeprefix(b"/"), token)
+        return any(secrets.compare_digest(each, self._secret.encode()) for each in given)
+
     async def _attend(self, stream: trio.SocketStream, handler: Handler) -> None:
         http = h11.Connection(h11.SERVER)
         try:
@@ -51,7 +58,7 @@ class HookPort:
                 trio.move_on_after(_STRANGER_S) as stranger,
             ):
                 while isinstance(request := await _next(stream, http), h11.Request):
-                    if not secrets.compare_digest(request.target, self._path.encode()):
+                    if not self._has_secret(request):
                         await _respond(stream, http, 404)
                         return
                     stranger.deadline = float("inf")

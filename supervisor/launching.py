@@ -6,6 +6,7 @@ import os
 import shlex
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,51 @@ def socket_of(workspace: Workspace, agent: Agent) -> Path:
     return workspace.sockets / agent.id.partition(":")[2] / "socket"
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where a process lives: an agent's own folder, or one that lasts for a side question."""
+
+    owner: str  # Marks all that the process starts.
+    folder: Path
+    socket: Path | None
+
+    @classmethod
+    def of(cls, workspace: Workspace, agent: Agent) -> Place:
+        return cls(agent.id, workspace.agent_folder(agent.id), socket_of(workspace, agent))
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    @property
+    def work(self) -> Path:
+        return self.folder / "work"
+
+    @property
+    def command(self) -> Path:
+        return self.folder / "bin" / "openlab"
+
+    @property
+    def identity(self) -> dict[str, str]:
+        socket = {wire.AGENT_SOCKET: str(self.socket)} if self.socket else {}
+        return {**socket, MARK: self.owner, **installs.python_env()}
+
+    def brief(
+        self, charter: Charter, session: str | None, instructions: str, port: HookPort | None = None
+    ) -> Brief:
+        return Brief(
+            self.home,
+            self.work,
+            instructions,
+            [str(self.command), "mcp"] if self.socket else [],
+            self.identity,
+            {},
+            session,
+            hook_url=port.url if port else "",
+            is_sandboxed=charter.sandbox is not None,
+        )
+
+
 def seed(withheld: Withheld, agent: Agent) -> dict[str, str]:
     """Make the agent's copy. Returns the files that were left out, with the reason. It blocks."""
     workspace = withheld.workspace
@@ -64,36 +110,37 @@ def start(
     instructions: str,
     assignment: Mapping[str, Any],
 ) -> tuple[Process, Dialogue]:
-    workspace = withheld.workspace
-    folder, work = workspace.agent_folder(agent.id), workspace.agent_copy(agent.id)
-    home, socket = home_of(workspace, agent), socket_of(workspace, agent)
-    command = _write_command(folder / "bin" / "openlab")
-    identity = {wire.AGENT_SOCKET: str(socket), MARK: agent.id, **installs.python_env()}
+    place = Place.of(withheld.workspace, agent)
     port = HookPort() if harness.calls_back else None
-    brief = Brief(
-        home,
-        work,
-        instructions,
-        [str(command), "mcp"],
-        identity,
-        assignment,
-        agent.session,
-        hook_url=port.url if port else "",
-        is_sandboxed=charter.sandbox is not None,
-    )
-    launch = harness.launch(brief)
+    brief = place.brief(charter, agent.session, instructions, port)
+    launch = harness.launch(replace(brief, assignment=assignment))
+    env, box = confine(withheld, charter, harness, place, launch.env, port)
+    return Process(launch.argv, env, box, charter.sandbox, port), launch.dialogue
+
+
+def confine(
+    withheld: Withheld,
+    charter: Charter,
+    harness: Harness,
+    place: Place,
+    own_env: Mapping[str, str],
+    port: HookPort | None = None,
+) -> tuple[dict[str, str], Box]:
+    """All the variables and paths that a process in that place is given."""
+    workspace, folder = withheld.workspace, place.folder
+    command = _write_command(place.command)
     program, interpreters = installs.program_paths(harness.command, charter.env.get("PATH"))
     search_path = [str(command.parent), os.path.dirname(sys.executable), *interpreters]
     network = {name: charter.env[name] for name in _NETWORK if name in charter.env}
     env = {
-        "HOME": str(home),
+        "HOME": str(place.home),
         "PATH": os.pathsep.join([*search_path, installs.SYSTEM_PATH]),
         "TMPDIR": "/tmp" if charter.sandbox else str(folder / "tmp"),
         "LANG": "C.UTF-8",
         "SHELL": "/bin/bash",
         **network,
-        **launch.env,
-        **identity,
+        **own_env,
+        **place.identity,
     }
     if port:  # A proxy could not reach it.
         direct = [env.get("NO_PROXY"), env.get("no_proxy"), "127.0.0.1"]
@@ -103,12 +150,16 @@ def start(
     read, write = (
         [workspace.root / os.path.expanduser(p) for p in ps] for ps in (extra.read, extra.write)
     )
-    given = [command.parent, socket.parent, workspace.exploration]
+    given = [
+        command.parent,
+        workspace.exploration,
+        *([place.socket.parent] if place.socket else []),
+    ]
     box = Box(
-        cwd=work,
+        cwd=place.work,
         scratch=folder / "tmp",
         read=[*installs.python_paths(), *program, *certificates, *read, *given],
-        write=[*write, work, home],
+        write=[*write, place.work, place.home],
         hide=[
             *withheld.hidden(),
             keys.folder(charter.env),
@@ -117,7 +168,7 @@ def start(
         ],
         network=True,
     )
-    return Process(launch.argv, env, box, charter.sandbox, port), launch.dialogue
+    return env, box
 
 
 def _write_command(path: Path) -> Path:

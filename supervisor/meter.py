@@ -6,7 +6,8 @@ import json
 import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from functools import reduce
+from typing import Any, Literal, NamedTuple
 
 import trio
 
@@ -19,7 +20,7 @@ from openlab.budgets.prices import Price, Tokens
 from openlab.supervisor import daily, launching
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.core import Supervisor
-from openlab.supervisor.tree import Agent
+from openlab.supervisor.tree import Agent, total_of
 
 _WARN_AT_REQUESTS = 3
 
@@ -92,7 +93,8 @@ class Meter:
         if (shortfall := account.shortfall(likely)) is None:
             if shortfall := daily.shortfall(self._supervisor, likely):
                 return Decision("exhausted", shortfall)
-            is_low = account.shortfall(Amount(*(_WARN_AT_REQUESTS * n for n in likely))) is not None
+            ahead = _WARN_AT_REQUESTS + gate.is_built
+            is_low = account.shortfall(Amount(*(ahead * n for n in likely))) is not None
             if any(likely):
                 account.holds[gate.thread] = likely
                 self._jot()
@@ -132,11 +134,9 @@ class Meter:
         """Charge requests that were cut off at their estimate, and mark them so."""
         agent = self._agent
         if agent.account.holds:
-            estimated = Amount(*agent.charge.get("estimated", ()))
-            for hold in agent.account.holds.values():
-                estimated = estimated.plus(hold)
+            held = reduce(Amount.plus, agent.account.holds.values())
             agent.account.holds.clear()
-            self._supervisor.note("charge", agent, {**agent.charge, "estimated": estimated[:2]})
+            book_estimate(self._supervisor, agent, held)
         if self._notes.exists():
             self._jot()
 
@@ -147,10 +147,39 @@ class Meter:
         return price or prices.UNKNOWN
 
     def _book(self, agent: Agent, model: str, more: Tokens, price: Price) -> None:
-        models = agent.charge.get("models", {})
-        entry = {
-            "tokens": agent.own_tokens().get(model, Tokens()).plus(more)._asdict(),
-            "microusd": models.get(model, {}).get("microusd", 0) + price.cost(more).microusd,
-            **({"unpriced": True} if model in self.unpriced else {}),
-        }
-        self._supervisor.note("charge", agent, {**agent.charge, "models": {**models, model: entry}})
+        charge = _with(agent.charge, model, more, None if model in self.unpriced else price)
+        self._supervisor.note("charge", agent, charge)
+
+
+def book_aside(
+    supervisor: Supervisor,
+    agent: Agent,
+    totals: Mapping[str, Tokens],
+    priced: Mapping[str, Price | None],
+) -> int:
+    """Charge a fork's tokens, and return their cost in micro-dollars.
+
+    They get entries of their own, since the others are compared with the agent's transcripts.
+    """
+    charge = agent.charge
+    for model, tokens in totals.items():
+        charge = _with(charge, f"btw:{model}", tokens, priced[model])
+    cost = total_of(charge).microusd - total_of(agent.charge).microusd
+    supervisor.note("charge", agent, charge)
+    return cost
+
+
+def book_estimate(supervisor: Supervisor, agent: Agent, likely: Amount) -> None:
+    estimated = Amount(*agent.charge.get("estimated", ())).plus(likely)
+    supervisor.note("charge", agent, {**agent.charge, "estimated": estimated[:2]})
+
+
+def _with(charge: dict[str, Any], name: str, more: Tokens, price: Price | None) -> dict[str, Any]:
+    models = charge.get("models", {})
+    before = models.get(name, {"tokens": {}, "microusd": 0})
+    entry = {
+        "tokens": Tokens(**before["tokens"]).plus(more)._asdict(),
+        "microusd": before["microusd"] + (price or prices.UNKNOWN).cost(more).microusd,
+        **({} if price else {"unpriced": True}),
+    }
+    return {**charge, "models": {**models, name: entry}}

@@ -41,9 +41,8 @@ async def exit_of(process: psutil.Process) -> None:
 
 
 def _stream(pipe: IO[bytes] | None) -> trio.lowlevel.FdStream:
-    assert pipe
-    with pipe:
-        return trio.lowlevel.FdStream(os.dup(pipe.fileno()))
+    with pipe or open(os.devnull, "wb") as file:
+        return trio.lowlevel.FdStream(os.dup(file.fileno()))
 
 
 class Process:
@@ -56,7 +55,9 @@ class Process:
         box: Box,
         bubblewrap: Bubblewrap | None,
         port: HookPort | None = None,
+        terminal: int | None = None,
     ) -> None:
+        """With `terminal` as its standard input, what is written to `stdin` goes nowhere."""
         self.port = port
         self._mark = None if bubblewrap else env[MARK]
         far_end, self._lifeline = os.pipe()
@@ -70,7 +71,7 @@ class Process:
                 argv,
                 cwd=box.cwd,
                 env=env,
-                stdin=subprocess.PIPE,
+                stdin=subprocess.PIPE if terminal is None else terminal,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=() if bubblewrap else (far_end,),

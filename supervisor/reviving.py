@@ -15,6 +15,21 @@ from openlab.supervisor.runner import Runner
 from openlab.supervisor.tree import Agent
 
 
+def charter_of(supervisor: Supervisor, lead: Agent, env: Mapping[str, str]) -> Charter:
+    if runner := supervisor.runners.get(lead.id):
+        charter = runner.charter
+    else:
+        charter = Charter.stored(supervisor.workspace, lead.data["charter"], env)
+    if lead.data["sandboxed"] and charter.sandbox is None:
+        raise Refusal(
+            "missing-program",
+            f"{lead.id} was started in a sandbox, and bubblewrap does not work now",
+            "It does not go on without one. Nothing was started.",
+            "Run `openlab doctor`, and do what it says about bubblewrap.",
+        )
+    return charter
+
+
 @dataclass(frozen=True)
 class Kit:
     """What the runners of one tree need. Gathering it can be refused, and using it cannot."""
@@ -27,18 +42,7 @@ class Kit:
     async def gather(
         cls, supervisor: Supervisor, agents: Sequence[Agent], env: Mapping[str, str]
     ) -> Kit:
-        lead = agents[0].lead
-        if runner := supervisor.runners.get(lead.id):
-            charter = runner.charter
-        else:
-            charter = Charter.stored(supervisor.workspace, lead.data["charter"], env)
-        if lead.data["sandboxed"] and charter.sandbox is None:
-            raise Refusal(
-                "missing-program",
-                f"{lead.id} was started in a sandbox, and bubblewrap does not work now",
-                "It does not go on without one. Nothing was started.",
-                "Run `openlab doctor`, and do what it says about bubblewrap.",
-            )
+        charter = charter_of(supervisor, agents[0].lead, env)
         harnesses = {}
         for name in {agent.data["harness"] for agent in agents}:
             harness = charter.harness(name)

@@ -14,6 +14,7 @@ from contextlib import asynccontextmanager
 
 import trio
 
+from openlab.agents.dialogue import Dialogue
 from openlab.agents.events import MAIN
 from openlab.agents.harness import Harness
 from openlab.agents.states import Ending, State
@@ -30,10 +31,12 @@ from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.gatekeeper import Gatekeeper
 from openlab.supervisor.logins import LoginTurn
 from openlab.supervisor.meter import Meter
+from openlab.supervisor.provider import Provider, Wait
 from openlab.supervisor.service import Listener
 from openlab.supervisor.tree import Agent
 
 _POLL_S = 0.25
+_HELD_POLL_S = 5  # The wall clock can jump, and the person can raise `max_plan_percent`.
 
 
 class Runner:
@@ -53,12 +56,17 @@ class Runner:
         self.clock = Clock(agent.clock.banked_s)
         home = launching.home_of(supervisor.workspace, agent)
         self.login = LoginTurn(supervisor.refreshers, harness.login, agent.id, home)
+        account = (agent.data["harness"], harness.payer)
+        self.provider = supervisor.providers.setdefault(account, Provider())
+        self.shut_for: str | None = None  # While it is set, no request starts.
         self.seeded = trio.Event()
         self.ending: tuple[Ending, str] | None = None
         self.conversation: Conversation | None = None  # While it has a process.
         self._last_words = agent.summary
         self._has_slot = False
         self._is_leaving = False
+        self._is_dropped = False
+        self._held: Wait | None = None
         self._lent_for: str | None = None
         self._crash: str | None = None
         self._restart_at = 0.0
@@ -99,6 +107,15 @@ class Runner:
         self._is_leaving = True
         self.poke()
 
+    def drop_process(self) -> None:
+        """End the process, if there is one. Another is started when the agent may go on."""
+        self._is_dropped = True
+        self.poke()
+
+    @property
+    def is_lent(self) -> bool:
+        return bool(self._lent_for or self.shut_for)
+
     @asynccontextmanager
     async def without_process(self, reason: str) -> AsyncIterator[None]:
         """Lend out the CLI's session. The body starts once the agent has no process, and its
@@ -132,7 +149,7 @@ class Runner:
             if self.ending:
                 await self._finish(*self.ending)
             else:
-                self._move("waiting", "for the next supervisor", is_ticking=False, left=True)
+                self.move("waiting", "for the next supervisor", is_ticking=False, left=True)
         finally:
             del supervisor.runners[agent.id]
 
@@ -159,13 +176,13 @@ class Runner:
         while self._lent_for or not (self.ending or self._is_leaving):
             self._check_minutes()
             if self._lent_for:
-                self._move("waiting", self._lent_for, is_ticking=False)
+                self.move("waiting", self._lent_for, is_ticking=False)
             elif self.ending:
                 return
             elif agent.pause:
-                self._move("paused", agent.pause_reason, is_ticking=False)
+                self.move("paused", agent.pause_reason, is_ticking=False)
             elif trio.current_time() < self._restart_at:
-                self._move("waiting", "to be resumed after a crash", is_ticking=False)
+                self.move("waiting", "to be resumed after a crash", is_ticking=False)
             elif not agent.undelivered:
                 self._rest()
             elif not self._has_slot:
@@ -183,7 +200,7 @@ class Runner:
     async def _queue(self) -> None:
         if not self._is_next():
             reason = "queued: as many agents as the limit allows are working"
-            self._move("starting", reason, is_ticking=False)
+            self.move("starting", reason, is_ticking=False)
         await self.supervisor.until(
             lambda: self.ending or self._is_leaving or self.agent.pause or self._is_next()
         )
@@ -206,7 +223,7 @@ class Runner:
         agent = self.agent
         instructions = prompts.instructions(self.charter.role(agent.data["role"]))
         assignment = prompts.assignment(agent, self._approval())
-        self._crash = None
+        self._crash, self._is_dropped = None, False
         self.meter.new_process()
         process, dialogue = launching.start(
             self._withheld(), agent, self.charter, self.harness, instructions, assignment
@@ -214,11 +231,10 @@ class Runner:
         conversation = self.conversation = Conversation(self, process, dialogue)
         async with trio.open_nursery() as nursery:
             try:
-                self._move("running", "", pid=process.pid)
+                self.move("running", "", pid=process.pid)
                 nursery.start_soon(conversation.pump)
                 while self._reconcile(conversation):
-                    is_busy = self.meter.in_flight or (self.gates.waiting and not agent.pause)
-                    await self._nap(self._poll_at if is_busy else math.inf)
+                    await self._nap(self._next_look())
                 crash, was_at_work = self._crash, not conversation.is_resting
                 await conversation.wind_down()
             finally:
@@ -227,16 +243,27 @@ class Runner:
         process.close()
         await self._after(conversation, crash, was_at_work)
 
-    async def _after(self, ended: Conversation, crash: str | None, was_at_work: bool) -> None:
-        supervisor, agent = self.supervisor, self.agent
-        self._last_words = ended.last_words or self._last_words
+    def _next_look(self) -> float:
+        if self.meter.in_flight or (self.gates.waiting and not (self.agent.pause or self._held)):
+            return self._poll_at
+        if self._held:
+            return trio.current_time() + min(self._held.until - time.time(), _HELD_POLL_S)
+        return math.inf
+
+    def clear_up(self) -> None:
+        """A process has ended. What it had in flight will never be known."""
         self.gates.clear()
         self.login.sync()
         self.login.give_up()
-        ended.subagents.end_all()
-        if crash:
-            await self.meter.settle_from_transcripts()
         self.meter.write_off()
+
+    async def _after(self, ended: Conversation, crash: str | None, was_at_work: bool) -> None:
+        supervisor, agent = self.supervisor, self.agent
+        self._last_words = ended.last_words or self._last_words
+        ended.subagents.end_all()
+        if crash or self._is_dropped:
+            await self.meter.settle_from_transcripts()
+        self.clear_up()
         self.conversation = None
         supervisor.announce()
         if crash and not self.ending:
@@ -247,7 +274,7 @@ class Runner:
                 self.end("failed", f"it crashed too often, and the last time {crash}")
             self._restart_at = trio.current_time() + (wait_s or 0)
         if not self.ending:
-            self._move("waiting", self._lent_for or "for its next process", False, pid=None)
+            self.move("waiting", self._lent_for or "for its next process", False, pid=None)
             if was_at_work and not self._is_leaving:
                 resuming.prompt(supervisor, agent, crash or "it was interrupted")
 
@@ -271,15 +298,18 @@ class Runner:
         """Do what is due. Returns whether the process goes on."""
         agent, now = self.agent, trio.current_time()
         self._check_minutes()
-        if self.rules.is_over(not (conversation.is_resting or agent.pause)):
+        if self.rules.is_over(not (conversation.is_resting or agent.pause or self._held)):
             self.end("done", self.rules.met or "")
-        if self.ending or self._crash or self._lent_for or self._is_leaving:
+        if self.ending or self._crash or self._lent_for or self._is_leaving or self._is_dropped:
             return False
-        if not agent.pause:
+        self._held = None
+        if not (agent.pause or self.shut_for):
             conversation.mailbox.send(conversation.dialogue)
-            may_ask = self.gates.waiting and self.login.take()
-            if may_ask and (shortfall := self.gates.answer(conversation.dialogue)):
-                self.end("exhausted", f"{shortfall} for its next request")
+            if self.gates.waiting:
+                percent_max = self.supervisor.settings().limits.max_plan_percent
+                self._held = self.provider.ask(agent.id, time.time(), percent_max)
+            if not self._held:
+                self.answer_gates(conversation.dialogue)
         if now >= self._poll_at:
             self._poll_at = now + _POLL_S
             if self.meter.in_flight:
@@ -289,26 +319,34 @@ class Runner:
             conversation.mailbox.carried()
         self._last_words = conversation.last_words or self._last_words
         if agent.pause:
-            self._move("paused", agent.pause_reason, is_ticking=False)
+            self.move("paused", agent.pause_reason, is_ticking=False)
+        elif self._held and not self.meter.in_flight:
+            self.move("waiting", self._held.reason, is_ticking=False)
         elif self.gates.held_by and not self.meter.in_flight:
-            self._move("waiting", "for some of its budget to be returned")
+            self.move("waiting", "for some of its budget to be returned")
         elif not conversation.is_resting or agent.undelivered:
-            self._move("running", "")
+            self.move("running", "")
         else:
             self._rest()
         return not self.ending
 
+    def answer_gates(self, dialogue: Dialogue) -> None:
+        if self.gates.waiting and self.login.take() and (shortfall := self.gates.answer(dialogue)):
+            self.end("exhausted", f"{shortfall} for its next request")
+
     def _rest(self) -> None:
         """Its turn has ended, and it has no message to read."""
         agent = self.agent
-        if agent.live_children() or agent.trials:
-            self._move("idle", "")
+        if self.shut_for:
+            self.move("waiting", self.shut_for, is_ticking=False)
+        elif agent.live_children() or agent.trials:
+            self.move("idle", "")
         elif agent.requests:
-            self._move("waiting", f"for the person to decide {', '.join(agent.requests)}")
+            self.move("waiting", f"for the person to decide {', '.join(agent.requests)}")
         elif not (self.meter.has_room() and self.rules.ask_why(self._last_words)):
             self.end("done", self.rules.met or "")
 
-    def _move(self, state: State, reason: str, is_ticking: bool = True, **more: object) -> None:
+    def move(self, state: State, reason: str, is_ticking: bool = True, **more: object) -> None:
         agent, now = self.agent, trio.current_time()
         is_resting = self.conversation.is_resting if self.conversation else agent.is_resting
         if more or (state, reason, is_resting) != (agent.state, agent.reason, agent.is_resting):

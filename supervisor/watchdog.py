@@ -9,7 +9,7 @@ from typing import Literal
 import trio
 
 from openlab.settings import FlagSettings
-from openlab.supervisor import prompts
+from openlab.supervisor import outages, prompts
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.tree import Agent
 
@@ -67,6 +67,7 @@ class Watchdog:
         live = [a for a in supervisor.tree.agents.values() if a.is_live and not a.is_built_in]
         limits, before = supervisor.settings().flags, self._escalations
         self._escalations = {}
+        outages.close_moot_requests(supervisor)
         for agent in live:
             for name, reason in flags_of(agent, limits, now).items():
                 supervisor.flag(agent, name, reason)

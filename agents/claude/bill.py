@@ -17,7 +17,7 @@ from openlab.budgets.prices import Tokens
 
 def _count(usage: Mapping[str, Any], key: str) -> int:
     count = usage.get(key) or 0
-    if not isinstance(count, int) or count < 0:
+    if not isinstance(count, int) or not 0 <= count < 10**12:
         raise ValueError(f"{key} is no count")
     return count
 
@@ -55,12 +55,19 @@ class Bill:
     _seen: dict[str, tuple[str, Tokens]] = field(default_factory=dict)  # Answered, not yet settled.
     _last_message: dict[str, str] = field(default_factory=dict)
     _model: str = ""
+    _checked: dict[str, tuple[str | None, Tokens]] = field(default_factory=dict)
 
     def saw(self, thread: str, message: Mapping[str, Any]) -> None:
         """Note a block of a response, which may still be streaming."""
         if message["model"] != "<synthetic>" and self._last_message.get(thread) != message["id"]:
             self._last_message[thread], self._model = message["id"], str(message["model"])
             self._seen[thread] = (self._model, request_tokens(message["usage"])._replace(output=0))
+
+    def is_kept(self, thread: str) -> bool:
+        """Whether the totals have grown, if the thread has had a response since the last check."""
+        message, total = self._checked.get(thread, (None, Tokens()))
+        self._checked[thread] = (self._last_message.get(thread), self._total)
+        return message == self._last_message.get(thread) or total != self._total
 
     def is_streaming(self, thread: str) -> bool:
         return thread in self._seen
@@ -73,7 +80,7 @@ class Bill:
         self._total = Tokens(*map(sum, zip(Tokens(), *totals.values(), strict=True)))
         events: list[Metered | Settled] = [Metered(totals)]
         seen_input = sum(tokens.all_input for _, tokens in self._seen.values())
-        if self._unsettled().all_input >= seen_input:
+        if self._unsettled().all_input >= max(seen_input, 1):  # Some servers count only at the end.
             events += [self.settle(thread) for thread in list(self._seen)]
         return events
 

@@ -8,15 +8,13 @@ from __future__ import annotations
 
 import json
 import uuid
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from openlab.agents import events as ev
-from openlab.agents.claude.bill import Bill
-from openlab.agents.dialogue import Dialogue
+from openlab.agents.claude import provider
+from openlab.agents.claude.control import Controlled, Json
 from openlab.agents.events import MAIN, Event
 
-Json = dict[str, Any]
 _FOREVER = {"hookCallbackIds": ["gate"], "timeout": 7 * 86400}
 _HOOKS = {
     "UserPromptSubmit": [_FOREVER],
@@ -29,20 +27,23 @@ _HOOKS = {
 }
 
 
-class ClaudeDialogue(Dialogue):
+def called(thread: str, tool: str, given: Json) -> ev.Called:
+    text = given.get("command") or given.get("file_path") or json.dumps(given)
+    return ev.Called(thread, str(tool).removeprefix("mcp__openlab__"), str(text)[: ev.TEXT_MAX])
+
+
+class ClaudeDialogue(Controlled):
     def __init__(self) -> None:
         super().__init__()
-        self._bill = Bill()
-        self._asked: dict[str, Callable[[Json], Iterable[Event]]] = {}
-        self._readings = 0
         self._prompts: dict[str, str] = {}  # Our message ids, by the uuid that they were sent with.
         self._hooks: dict[str, str] = {}  # The event of each callback that waits for its answer.
         self._spawning: list[tuple[str, ev.Gate]] = []  # With the thread whose response asks.
         self._callers: dict[str, str] = {}  # The thread of each open call of the Agent tool.
         self._subagents: dict[str, str] = {}  # The tool call that started each live one.
         self._rest = ev.Rested("")
+        self._is_turned_away = False  # At the main thread's last request.
         self._ask({"subtype": "initialize", "hooks": _HOOKS}, self._initialized)
-        self.poll()  # Before the first prompt, this gives a resumed session's history.
+        self.poll()
 
     def prompt(self, message: str, text: str) -> None:
         sent_as = str(uuid.uuid4())
@@ -71,11 +72,6 @@ class ClaudeDialogue(Dialogue):
     def interrupt(self) -> None:
         self._ask({"subtype": "interrupt", "cancel_queued": True}, lambda _: ())
 
-    def _ask(self, request: Json, then: Callable[[Json], Iterable[Event]]) -> None:
-        id_ = uuid.uuid4().hex
-        self._asked[id_] = then
-        self._send({"type": "control_request", "request_id": id_, "request": request})
-
     def _answer(self, id_: str, output: Json) -> None:
         response = {"subtype": "success", "request_id": id_, "response": output}
         self._send({"type": "control_response", "response": response})
@@ -83,20 +79,6 @@ class ClaudeDialogue(Dialogue):
     def _initialized(self, response: Json) -> Iterator[Event]:
         if response["subtype"] != "success":
             yield ev.Broken(f"the CLI did not take Openlab's hooks: {response.get('error')}")
-
-    def _read_totals(self, then: Callable[[], Iterable[Event]]) -> None:
-        def on_totals(response: Json) -> Iterator[Event]:
-            self._readings -= 1
-            try:
-                yield from self._bill.read(response["response"]["session"]["model_usage"])
-            except (LookupError, TypeError, ValueError, AttributeError):
-                yield ev.Broken("the CLI's usage can no longer be read")
-                return
-            yield from then()
-            yield from self._ready_spawns()
-
-        self._readings += 1
-        self._ask({"subtype": "get_usage"}, on_totals)
 
     def _ready_spawns(self) -> Iterator[Event]:
         """A sub-agent is weighed only once the response that asks for it has been billed."""
@@ -111,10 +93,16 @@ class ClaudeDialogue(Dialogue):
         thread = str(message.get("agent_id") or MAIN)
         match message["type"]:
             case "control_response":
-                if then := self._asked.pop(message["response"]["request_id"], None):
-                    yield from then(message["response"])
+                yield from self._on_answer(message["response"])
+                yield from self._ready_spawns()
             case "control_request":
                 self._on_request(str(message["request_id"]), message["request"])
+            case "assistant" if message.get("is_api_error_message"):
+                trouble = provider.trouble(message)
+                self._is_turned_away |= thread == MAIN and trouble is not None
+                yield from [trouble] if trouble else ()
+            case "rate_limit_event":
+                yield provider.windows(message["rate_limit_info"])
             case "assistant":
                 self._bill.saw(thread, message["message"])
                 yield from self._on_blocks(thread, message["message"]["content"])
@@ -125,8 +113,10 @@ class ClaudeDialogue(Dialogue):
                     yield ev.Delivered(delivered)
             case "result":
                 text = str(message.get("result") or "; ".join(message.get("errors") or ()))
-                self._rest = ev.Rested("", text) if message.get("is_error") else ev.Rested(text)
-                self._read_totals(lambda: [self._bill.settle(MAIN, unseen=False)])
+                failure = ev.Rested("", text or "its turn failed", self._is_turned_away)
+                self._rest = failure if message.get("is_error") else ev.Rested(text)
+                self._is_turned_away = False
+                self._read_totals(self._on_turn_end)
             case "system":
                 yield from self._on_system(message)
 
@@ -153,6 +143,8 @@ class ClaudeDialogue(Dialogue):
             case "SubagentStop":  # A foreground sub-agent's last response is not in the stream.
                 yield self._bill.settle(thread, unseen=True)
                 self.admit(id_)
+            case _ if hook == "PostToolBatch" and not self._bill.is_kept(thread):
+                yield ev.UNREADABLE
             case _:
                 if hook == "SubagentStart" and thread in self._subagents:
                     yield ev.Settled(self._subagents[thread])  # It holds under its own name now.
@@ -164,10 +156,7 @@ class ClaudeDialogue(Dialogue):
             if block["type"] == "text":
                 yield ev.Said(thread, str(block["text"])[: ev.TEXT_MAX])
             elif block["type"] == "tool_use":
-                given = block["input"]
-                text = given.get("command") or given.get("file_path") or json.dumps(given)
-                tool = str(block["name"]).removeprefix("mcp__openlab__")
-                yield ev.Called(thread, tool, str(text)[: ev.TEXT_MAX])
+                yield called(thread, block["name"], block["input"])
 
     def _on_results(self, thread: str, blocks: list[Json]) -> Iterator[Event]:
         for block in (block for block in blocks if block["type"] == "tool_result"):
@@ -192,8 +181,7 @@ class ClaudeDialogue(Dialogue):
             case "task_notification" if message["task_id"] in self._subagents:
                 self._read_totals(lambda: self._on_subagent_end(message))
             case "api_retry":
-                status, attempt = message.get("error_status"), message.get("attempt")
-                yield ev.Notice(f"the provider answered {status}; retry {attempt}")
+                yield provider.retry(message)
 
     def _on_subagent_end(self, message: Json) -> Iterator[Event]:
         thread = message["task_id"]
@@ -201,6 +189,10 @@ class ClaudeDialogue(Dialogue):
         yield self._bill.settle(thread)
         text = str(message.get("summary", ""))[: ev.TEXT_MAX]
         yield ev.SubagentEnded(thread, message.get("status") == "completed", text)
+
+    def _on_turn_end(self) -> Iterator[Event]:
+        is_billed = self._bill.is_kept(MAIN) or self._rest.error
+        yield self._bill.settle(MAIN) if is_billed else ev.UNREADABLE
 
     def _on_rest(self) -> Iterator[Event]:
         self._bill.square()

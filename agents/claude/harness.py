@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import glob
 import json
 from collections.abc import Mapping
+from pathlib import Path, PurePath
 
 from openlab import files
-from openlab.agents.claude import account
+from openlab.agents.claude import account, terminal
+from openlab.agents.claude.control import Json
 from openlab.agents.claude.dialogue import ClaudeDialogue
-from openlab.agents.harness import MCP_SERVER, Brief, Harness, Launch
+from openlab.agents.claude.fork import ClaudeFork
+from openlab.agents.cli import Cli, Saved
+from openlab.agents.harness import MCP_SERVER, Brief, Launch
+from openlab.agents.sessions.usage import ClaudeUsage, Usage
 from openlab.settings import HarnessSettings
 
 # No tool that schedules work or reaches another session: those would spend outside the gate.
@@ -26,12 +32,25 @@ _ENV = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1",  # `result` alone can precede a sub-agent's end.
     "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
+    "CLAUDE_CODE_MAX_RETRIES": "2",  # A retry passes no gate, so Openlab does the long waits.
     "MCP_TOOL_TIMEOUT": str(7 * 86_400_000),  # A trial may take all night.
     "MCP_TIMEOUT": "120000",
 }
+_HEADLESS = (
+    *("--print", "--verbose"),
+    *("--input-format", "stream-json", "--output-format", "stream-json"),
+)
+# What the interface would otherwise ask a model, or start, without passing the gate.
+_NO_EXTRAS = {
+    "CLAUDE_CODE_DISABLE_AGENT_VIEW": "1",
+    "CLAUDE_CODE_DISABLE_CRON": "1",
+    "CLAUDE_CODE_DISABLE_TERMINAL_TITLE": "1",
+    "CLAUDE_CODE_ENABLE_AWAY_SUMMARY": "0",
+    "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION": "0",
+}
 
 
-class Claude(Harness):
+class Claude(Cli):
     def __init__(self, settings: HarnessSettings, person_env: Mapping[str, str]) -> None:
         super().__init__(settings, person_env)
         self.command = self.find_command("claude", "npm install -g @anthropic-ai/claude-code")
@@ -52,20 +71,60 @@ class Claude(Harness):
         self.model = _ALIASES.get(asked_for.partition("[")[0], asked_for)
 
     def launch(self, brief: Brief) -> Launch:
+        resume = ("--resume", brief.session) if brief.session else ()
+        return Launch([*self._furnish(brief), *_HEADLESS, *resume], self._env, ClaudeDialogue())
+
+    def saved(self, home: Path, session: str) -> Saved | None:
+        base = self._home(home)
+        found = next(base.glob(f".claude/projects/*/{glob.escape(session)}.jsonl"), None)
+        return Saved(base, found.relative_to(base)) if found else None
+
+    def place_for(self, name: str) -> PurePath:
+        return PurePath(name)
+
+    def usage(self, copy: Saved) -> Usage:
+        return ClaudeUsage(*copy)
+
+    def fork(self, brief: Brief, copy: Saved) -> Launch:
+        """It declares the agent's tools, or the request would miss the prompt cache."""
+        resume = ("--resume", str(copy.base / copy.relative), "--fork-session")
+        argv = [*self._furnish(brief), *_HEADLESS, *resume, "--no-session-persistence"]
+        return Launch(argv, self._env, ClaudeFork())
+
+    def attach(self, brief: Brief) -> Launch:
+        assert brief.session
+        answered = {
+            "projects": {str(brief.work): {"hasTrustDialogAccepted": True}},
+            "customApiKeyResponses": {"approved": [self._env.get("ANTHROPIC_API_KEY", "")[-20:]]},
+        }
+        argv = self._furnish(brief, terminal.settings(brief.hook_url), answered)
+        dialogue = terminal.ClaudeTerminal(self._home(brief.home), brief.session)
+        return Launch([*argv, "--resume", brief.session], {**self._env, **_NO_EXTRAS}, dialogue)
+
+    def _home(self, private: Path) -> Path:
+        return Path(self._env.get("HOME", private))
+
+    def _furnish(
+        self, brief: Brief, settings: Json | None = None, state: Json | None = None
+    ) -> list[str]:
+        """Write the home's files, and return the words that every kind of process starts with."""
         (brief.home / ".claude").mkdir(exist_ok=True)
-        program, *arguments = brief.mcp_command
-        server = {"command": program, "args": arguments, "env": dict(brief.mcp_env)}
+        servers = (
+            {MCP_SERVER: {**brief.mcp_server, "alwaysLoad": True}} if brief.mcp_command else {}
+        )
         written = {
-            ".claude.json": {"hasCompletedOnboarding": True, **self._account.state},
-            ".claude/openlab.json": self._account.settings,
-            ".claude/mcp.json": {"mcpServers": {MCP_SERVER: {**server, "alwaysLoad": True}}},
+            ".claude.json": {
+                "hasCompletedOnboarding": True,
+                **self._account.state,
+                **(state or {}),
+            },
+            ".claude/openlab.json": {**self._account.settings, **(settings or {})},
+            ".claude/mcp.json": {"mcpServers": servers},
         }
         for name, content in written.items():
             files.write_inside(brief.home, name, json.dumps(content).encode(), 0o600)
-        argv = [
+        return [
             *self.command,
-            *("--print", "--verbose"),
-            *("--input-format", "stream-json", "--output-format", "stream-json"),
             *("--permission-mode", "dontAsk"),  # What would prompt is denied, so nothing hangs.
             *("--tools", _TOOLS, "--allowedTools", f"{_TOOLS},mcp__{MCP_SERVER}"),
             # The agent can write settings files, and a hook in one could spend past the gate.
@@ -73,6 +132,4 @@ class Claude(Harness):
             *("--strict-mcp-config", "--mcp-config", str(brief.home / ".claude/mcp.json")),
             *("--append-system-prompt", brief.instructions),
             *(("--model", self._asked_for) if self._asked_for else ()),
-            *(("--resume", brief.session) if brief.session else ()),
         ]
-        return Launch(argv, self._env, ClaudeDialogue())

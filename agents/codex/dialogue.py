@@ -1,38 +1,28 @@
-"""Codex's app-server protocol: JSON-RPC on the standard streams, with the gate beside it."""
+"""An agent's thread on Codex's app-server, with the gate beside it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
-import openlab
 from openlab.agents import events as ev
-from openlab.agents.codex import gate, items
-from openlab.agents.dialogue import Dialogue
+from openlab.agents.codex import gate, items, provider
+from openlab.agents.codex.rpc import AppServer, Json
 from openlab.agents.events import MAIN, Event
 
-Json = dict[str, Any]
-Then = Callable[[Json], Iterable[Event]]
-_QUIET = ("item/agentMessage/delta", "item/commandExecution/outputDelta", "hook/started")
 
-
-class CodexDialogue(Dialogue):
+class CodexDialogue(AppServer):
     def __init__(self, opening: str, params: Json) -> None:
-        """`opening` is the method that starts, resumes or forks the thread."""
-        super().__init__()
+        """`opening` is the method that starts or resumes the thread."""
+        super().__init__("hooks/list", {"cwds": [params["cwd"]]}, self._open)
         self._opening, self._params = opening, params
         self._gate = gate.GateServer(self._reply, self._name_of)
-        self._asked: dict[int, tuple[str, Then | None]] = {}
-        self._calls = 0
         self._main: str | None = None
         self._prompts: dict[str, str] = {}  # Those that the model has not been given.
         self._turns: dict[str, str | None] = {}  # By thread. A new sub-agent's is not known yet.
         self._subagents: dict[str, ev.SubagentStarted] = {}
         self._is_interrupted = False
         self._rest = ev.Rested("")
-        client = {"name": "openlab", "version": openlab.__version__}
-        wishes = {"experimentalApi": True, "optOutNotificationMethods": _QUIET}
-        self._ask("initialize", {"clientInfo": client, "capabilities": wishes}, self._list_hooks)
+        self._plan = ev.Plan({})
 
     def prompt(self, message: str, text: str) -> None:
         self._prompts[message] = text
@@ -40,11 +30,19 @@ class CodexDialogue(Dialogue):
             self._start_turn(message)
 
     def admit(self, gate: str, note: str | None = None) -> None:
-        if note:  # This request is already built, so the note goes with the next.
-            content = [{"type": "input_text", "text": note}]
-            item = {"type": "message", "role": "developer", "content": content}
-            self._ask("thread/inject_items", {"threadId": self._main, "items": [item]})
-        self._gate.admit(gate)
+        """This request is already built. It waits until the note is sure to be in the next."""
+
+        def let_through(_: Json) -> Iterable[Event]:
+            self._gate.admit(gate)
+            return ()
+
+        if note is None:
+            let_through({})
+            return
+        content = [{"type": "input_text", "text": note}]
+        item = {"type": "message", "role": "developer", "content": content}
+        params = {"threadId": self._main, "items": [item]}
+        self._ask("thread/inject_items", params, let_through, may_fail=True)
 
     def interrupt(self) -> None:
         self._is_interrupted = True
@@ -55,21 +53,6 @@ class CodexDialogue(Dialogue):
 
     def _name_of(self, thread: str) -> str:
         return MAIN if thread == self._main else str(thread)
-
-    def _ask(self, method: str, params: Json, then: Then | None = None) -> None:
-        """With `then`, the agent cannot go on unless the call works."""
-        self._calls += 1
-        self._asked[self._calls] = (method, then)
-        self._send({"id": self._calls, "method": method, "params": params})
-
-    def _broken(self, why: str) -> Event:
-        self.interrupt()
-        return ev.Broken(why)
-
-    def _list_hooks(self, _: Json) -> Iterable[Event]:
-        self._send({"method": "initialized"})
-        self._ask("hooks/list", {"cwds": [self._params["cwd"]]}, self._open)
-        return ()
 
     def _open(self, listed: Json) -> Iterable[Event]:
         config = {**self._params["config"], "hooks.state": gate.trust(listed)}
@@ -90,27 +73,6 @@ class CodexDialogue(Dialogue):
 
     def _hear(self, call: str, message: Json) -> Iterable[Event]:
         return self._gate.hear(call, message)
-
-    def _read(self, message: Json) -> Iterator[Event]:
-        if "method" not in message:
-            yield from self._on_answer(message)
-        elif "id" in message:
-            refusal = {"code": -32601, "message": "nobody is here to ask"}
-            self._send({"id": message["id"], "error": refusal})
-        else:
-            yield from self._on_notification(message["method"], message.get("params") or {})
-
-    def _on_answer(self, message: Json) -> Iterator[Event]:
-        method, then = self._asked.pop(message["id"])
-        if then is None:
-            return
-        if "error" in message:
-            yield ev.Rested("", f"Codex refused {method}: {message['error']['message']}")
-            return
-        try:
-            yield from then(message["result"])
-        except (LookupError, TypeError):
-            yield self._broken(f"the CLI's answer to {method} cannot be read, so it has no gate")
 
     def _on_notification(self, method: str, params: Json) -> Iterator[Event]:
         thread = self._name_of(params.get("threadId", ""))
@@ -134,9 +96,19 @@ class CodexDialogue(Dialogue):
                     yield self._broken("the hook that holds or meters its requests has failed")
             case "thread/tokenUsage/updated" if self._turns.get(thread) == params["turnId"]:
                 if thread not in self._gate.gated:
-                    yield self._broken("the CLI made a request without passing the gate")
+                    yield self._broken(ev.UNGATED.text)
             case "error" if params["willRetry"]:
-                yield ev.Notice(f"the provider failed: {params['error']['message']}"[: ev.TEXT_MAX])
+                yield self._on_retry(params["error"])
+            case "account/rateLimits/updated":
+                self._plan = provider.windows(params["rateLimits"])
+                yield self._plan
+
+    def _on_retry(self, error: Json) -> Event:
+        """A retry may mend a login, so that counts only once the CLI has given up."""
+        trouble = provider.trouble(error, self._plan)
+        if trouble and trouble.cause != "login":
+            return trouble
+        return ev.Notice(f"the provider failed: {error['message']}"[: ev.TEXT_MAX])
 
     def _on_item(self, thread: str, item: Json) -> Iterator[Event]:
         if item["type"] != "subAgentActivity":
@@ -152,10 +124,12 @@ class CodexDialogue(Dialogue):
         self._turns.pop(thread, None)
         said = [item["text"] for item in turn["items"] if item["type"] == "agentMessage"]
         text = str(said[-1]) if said else ""
+        trouble = provider.trouble(turn["error"], self._plan) if turn.get("error") else None
+        yield from [trouble] if trouble else ()
         if thread != MAIN:
             yield ev.SubagentEnded(thread, turn["status"] == "completed", text[: ev.TEXT_MAX])
         elif turn["status"] == "failed":
-            yield ev.Rested("", str(turn["error"]["message"]))
+            yield ev.Rested("", str(turn["error"]["message"]), trouble is not None)
             return
         else:
             self._rest = ev.Rested(text)

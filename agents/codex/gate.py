@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from openlab.agents import events as ev
+from openlab.agents.sessions.usage import response_tokens
 from openlab.budgets.prices import Tokens
 
 Json = dict[str, Any]
@@ -31,9 +32,9 @@ def hooks() -> Json:
     return config
 
 
-def server(url: str) -> Json:
-    entry = {"url": url, "required": True, "tool_timeout_sec": _FOREVER_S}
-    return {f"mcp_servers.{SERVER}": {**entry, "startup_timeout_sec": 120}}
+def server(url: str, **more: str) -> Json:
+    entry = {"url": url, "required": True, "enabled": True, "tool_timeout_sec": _FOREVER_S}
+    return {f"mcp_servers.{SERVER}": {**entry, "startup_timeout_sec": 120, **more}}
 
 
 def trust(listed: Mapping[str, Any]) -> Json:
@@ -45,15 +46,6 @@ def trust(listed: Mapping[str, Any]) -> Json:
     return {h["key"]: {"trusted_hash": h["currentHash"], "enabled": h in ours} for h in every}
 
 
-def request_tokens(usage: Mapping[str, Any]) -> Tokens:
-    """Codex counts cached tokens as part of the input, and reasoning as part of the output."""
-    cached = [usage.get(key) or 0 for key in ("cached_input_tokens", "cache_write_input_tokens")]
-    counts = [usage["input_tokens"], usage["output_tokens"], *cached]
-    if not all(isinstance(count, int) and count >= 0 for count in counts):
-        raise ValueError("that is no count")
-    return Tokens(max(counts[0] - sum(cached), 0), *counts[1:])
-
-
 class GateServer:
     """Turns the hooks' calls into events. `name_of` gives the thread that a Codex id stands for."""
 
@@ -63,6 +55,7 @@ class GateServer:
         self._reply, self._name_of = reply, name_of
         self.waiting: dict[str, tuple[object, str]] = {}  # The JSON-RPC id and thread of each.
         self.gated: set[str] = set()  # The threads that have been let through.
+        self.admitted = 0
         self._flying: set[str] = set()
         self._deferred: list[ev.Gate] = []
         self._totals: dict[str, Tokens] = {}
@@ -76,7 +69,7 @@ class GateServer:
             case "tools/call", "PreModelRequest":
                 thread = self._name_of(params["arguments"]["thread_id"])
                 self.waiting[call] = (id_, thread)
-                self._deferred.append(ev.Gate(call, thread))
+                self._deferred.append(ev.Gate(call, thread, is_built=True))
             case "tools/call", "PostModelRequest":
                 yield from self._bill(params["arguments"])
                 self._answer(call, id_, result={"content": []})
@@ -97,6 +90,7 @@ class GateServer:
         id_, thread = self.waiting.pop(gate)
         self._flying.add(thread)
         self.gated.add(thread)
+        self.admitted += 1
         self._answer(gate, id_, result={"content": []})
         return thread
 
@@ -108,9 +102,11 @@ class GateServer:
                 if report["status"] != "cancelled":  # That one stays held, at its estimate.
                     yield ev.Settled(thread)
                 return
-            model, tokens = str(report["model"]), request_tokens(report["token_usage"])
+            model, tokens = str(report["model"]), response_tokens(report["token_usage"])
+            if not any(tokens):
+                raise ValueError("no response is free of tokens")
         except (LookupError, TypeError, ValueError, AttributeError):
-            yield ev.Broken("the CLI's usage can no longer be read")
+            yield ev.UNREADABLE
             return
         self._totals[model] = self._totals.get(model, Tokens()).plus(tokens)
         yield ev.Metered(dict(self._totals))

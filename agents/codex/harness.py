@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import glob
 import json
+import re
 from collections.abc import Mapping
+from pathlib import Path, PurePath
 from typing import Any
 
 import tomlkit
 
 from openlab import files
+from openlab.agents.cli import Cli, Saved
 from openlab.agents.codex import account, gate
 from openlab.agents.codex.dialogue import CodexDialogue
-from openlab.agents.harness import MCP_SERVER, Brief, Harness, Launch
+from openlab.agents.codex.fork import CodexFork
+from openlab.agents.codex.terminal import CodexTerminal
+from openlab.agents.harness import MCP_SERVER, Brief, Launch
+from openlab.agents.sessions.usage import CodexUsage, Usage
 from openlab.settings import HarnessSettings
 
 _DEFAULT_MODEL = "gpt-6.3-astra"
+_SECRET = "OPENLAB_GATE"
 # On the command line, which outranks every file that the agent can write.
 _FIXED = {
     "features.hooks": True,
@@ -29,7 +37,7 @@ _FIXED = {
 }
 
 
-class Codex(Harness):
+class Codex(Cli):
     calls_back = True
 
     def __init__(self, settings: HarnessSettings, person_env: Mapping[str, str]) -> None:
@@ -42,38 +50,77 @@ class Codex(Harness):
         self.model = str(settings.model or self._account.config.get("model") or _DEFAULT_MODEL)
 
     def launch(self, brief: Brief) -> Launch:
-        self._furnish(brief)
-        program, *arguments = brief.mcp_command
-        tools: dict[str, Any] = {"command": program, "args": arguments, "env": dict(brief.mcp_env)}
-        tools |= {"required": True, "default_tools_approval_mode": "approve"}
-        tools |= {"startup_timeout_sec": 120, "tool_timeout_sec": 7 * 86400}
         params: dict[str, Any] = {
             "cwd": str(brief.work),
             "approvalPolicy": "never",
-            "sandbox": "danger-full-access" if brief.is_sandboxed else "workspace-write",
-            "developerInstructions": f"{brief.instructions}\nIn code, each is "
-            f"`tools.mcp__{MCP_SERVER}__NAME`.",
+            "sandbox": _sandbox(brief),
+            "developerInstructions": _instructions(brief),
             # Here and not on the command line, where anyone could read the gate's address.
-            "config": {f"mcp_servers.{MCP_SERVER}": tools, **gate.server(brief.hook_url)},
+            "config": {**_tools(brief), **gate.server(brief.hook_url)},
         }
         if brief.session:
             params |= {"threadId": brief.session, "excludeTurns": True}
         dialogue = CodexDialogue("thread/resume" if brief.session else "thread/start", params)
         argv = [*self.command, *_flags({**_FIXED, **gate.hooks()}), "app-server"]
-        return Launch(argv, {**self._env, "CODEX_HOME": str(brief.home / ".codex")}, dialogue)
+        return Launch(argv, self._furnish(brief), dialogue)
 
-    def _furnish(self, brief: Brief) -> None:
+    def saved(self, home: Path, session: str) -> Saved | None:
+        found = next(home.glob(f".codex/sessions/*/*/*/*-{glob.escape(session)}.jsonl"), None)
+        return Saved(home, found.relative_to(home)) if found else None
+
+    def place_for(self, name: str) -> PurePath:
+        day = re.search(r"(\d{4})-(\d\d)-(\d\d)T", name)
+        return PurePath(".codex/sessions", *(day.groups() if day else ()), name)
+
+    def usage(self, copy: Saved) -> Usage:
+        return CodexUsage(copy.base)
+
+    def fork(self, brief: Brief, copy: Saved) -> Launch:
+        params = {"threadId": brief.session, "cwd": str(brief.work), "sandbox": "read-only"}
+        params["modelProvider"] = self._account.config.get("model_provider", "openai")
+        argv = [*self.command, *_flags(_FIXED), "app-server"]
+        return Launch(argv, self._furnish(brief), CodexFork(params))
+
+    def attach(self, brief: Brief) -> Launch:
+        """All goes on the command line but the gate's secret, which anyone could read there."""
+        assert brief.session
+        url, _, secret = brief.hook_url.rpartition("/")
+        config = {**_FIXED, **_tools(brief), "developer_instructions": _instructions(brief)}
+        config |= {**gate.hooks(), **gate.server(url, bearer_token_env_var=_SECRET)}
+        argv = [*self.command, *_flags(config), "resume", brief.session, "--no-daemon"]
+        argv += ["--sandbox", _sandbox(brief), "--ask-for-approval", "never"]
+        argv += ["--dangerously-bypass-hook-trust"]  # Only the app-server can say their hashes.
+        env = {**self._furnish(brief, trust_level="trusted"), _SECRET: secret}
+        return Launch(argv, env, CodexTerminal(brief.home, brief.session))
+
+    def _furnish(self, brief: Brief, trust_level: str = "untrusted") -> dict[str, str]:
+        """Write the home's files, and return the variables that lead to them."""
         (brief.home / ".codex").mkdir(exist_ok=True)
         config = {
             **self._account.config,
             **({"model": self.settings.model} if self.settings.model else {}),
             "sandbox_workspace_write": {"network_access": True},  # Or the socket is out of reach.
-            "projects": {str(brief.work): {"trust_level": "untrusted"}},  # The agent writes it.
+            "projects": {str(brief.work): {"trust_level": trust_level}},  # The agent writes it.
         }
         files.write_inside(brief.home, ".codex/config.toml", tomlkit.dumps(config).encode(), 0o600)
         if self._account.auth:
             auth = json.dumps(self._account.auth).encode()
             files.write_inside(brief.home, account.AUTH, auth, 0o600)
+        return {**self._env, "CODEX_HOME": str(brief.home / ".codex")}
+
+
+def _sandbox(brief: Brief) -> str:
+    return "danger-full-access" if brief.is_sandboxed else "workspace-write"
+
+
+def _instructions(brief: Brief) -> str:
+    return f"{brief.instructions}\nIn code, each is `tools.mcp__{MCP_SERVER}__NAME`."
+
+
+def _tools(brief: Brief) -> dict[str, Any]:
+    server = {**brief.mcp_server, "required": True, "default_tools_approval_mode": "approve"}
+    server |= {"startup_timeout_sec": 120, "tool_timeout_sec": 7 * 86400}
+    return {f"mcp_servers.{MCP_SERVER}": server}
 
 
 def _flags(config: Mapping[str, Any]) -> list[str]:

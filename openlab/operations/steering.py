@@ -9,7 +9,7 @@ from openlab.errors import Refusal, usage
 from openlab.ledger.nodes import Entry
 from openlab.operations.agents import below_caller, with_process
 from openlab.operations.call import Served
-from openlab.supervisor import daily, funding, reviving
+from openlab.supervisor import daily, funding, outages, reviving
 from openlab.supervisor.funding import Allowance
 from openlab.supervisor.tree import Agent
 
@@ -81,6 +81,7 @@ async def resume(call: Served, id_: str | None, all_: bool, reason: str) -> Json
     shown = [f"Resume {_name(top)}, and all below it" for top in chosen] + [f"Reason: {reason}"]
     data = {"agents": [top.id for top in chosen], "reason": reason}
     supervisor.ledger.append(call.signed("resume", "" if all_ else chosen[0].id, data, shown))
+    outages.renew_logins(supervisor, (a for top in chosen for a in top.downwards()), call.env)
     for kit, agents in revivals:
         kit.revive(agents, "the person let you go on")
     return _answer(chosen, all_, lambda agent: agent.is_live)

@@ -156,3 +156,23 @@ def logs(data: Json) -> list[str]:
         first, *rest = entry["text"].strip().split("\n")
         lines += [f"{when} {entry['kind']:<8} {thread}{first}", *(f"{'':>15} | {r}" for r in rest)]
     return lines or ["Nothing yet."]
+
+
+def btw(data: Json) -> list[str]:
+    source = f"a fork of its session, for {text.money(data['cost_usd'])}"
+    source = "the record" if data["source"] == "record" else source
+    return [f"{data['id']} answers from {source}:", *text.quoted(data["answer"])]
+
+
+def questions(data: Json) -> list[str]:
+    lines = []
+    for row in data["questions"]:
+        when = time.strftime("%H:%M:%S", time.localtime(row["asked_at"]))
+        lines.append(f"{when} {row['state']:<8} {text.clipped(row['question'], 200)}")
+        lines += text.quoted(row["answer"] or row["error"]) if row["answered_at"] else []
+    return lines or [f"{data['id']} has been asked nothing with `openlab agent btw`."]
+
+
+def attach(row: Json) -> list[str]:
+    why = f": {row['why']}" if row["why"] else ""
+    return [f"Openlab has {row['id']} back{why}. It has spent {_spend(row)}."]

@@ -6,6 +6,7 @@ from openlab.operations.schema import Operation
 from openlab.operations.table import (
     agents,
     inbox,
+    leads,
     literature,
     person,
     proposals,
@@ -18,7 +19,18 @@ from openlab.operations.table import (
 # In the order of `openlab --help`.
 OPERATIONS: dict[str, Operation] = {
     operation.name: operation
-    for part in (proposals, studies, literature, agents, inbox, person, record, setup, workspace)
+    for part in (
+        proposals,
+        studies,
+        literature,
+        agents,
+        leads,
+        inbox,
+        person,
+        record,
+        setup,
+        workspace,
+    )
     for operation in part.OPERATIONS
 }
 GROUPS = {

@@ -1,0 +1,67 @@
+"""JSON-RPC with Codex's app-server, on its standard streams."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import openlab
+from openlab.agents import events as ev
+from openlab.agents.dialogue import Dialogue
+
+Json = dict[str, Any]
+Then = Callable[[Json], Iterable[ev.Event]]
+_QUIET = ("item/agentMessage/delta", "item/commandExecution/outputDelta", "hook/started")
+
+
+class AppServer(Dialogue):
+    def __init__(self, method: str, params: Json, then: Then) -> None:
+        """Greet the server, and make this first call."""
+        super().__init__()
+        self._asked: dict[int, tuple[str, Then | None, bool]] = {}
+        self._calls = 0
+
+        def greeted(_: Json) -> Iterable[ev.Event]:
+            self._send({"method": "initialized"})
+            self._ask(method, params, then)
+            return ()
+
+        client = {"name": "openlab", "version": openlab.__version__}
+        wishes = {"experimentalApi": True, "optOutNotificationMethods": _QUIET}
+        self._ask("initialize", {"clientInfo": client, "capabilities": wishes}, greeted)
+
+    def _ask(
+        self, method: str, params: Json, then: Then | None = None, may_fail: bool = False
+    ) -> None:
+        """With `then`, the agent cannot go on unless the call works, or `may_fail`."""
+        self._calls += 1
+        self._asked[self._calls] = (method, then, may_fail)
+        self._send({"id": self._calls, "method": method, "params": params})
+
+    def _read(self, message: Json) -> Iterator[ev.Event]:
+        if "method" not in message:
+            yield from self._on_answer(message)
+        elif "id" in message:
+            refusal = {"code": -32601, "message": "nobody is here to ask"}
+            self._send({"id": message["id"], "error": refusal})
+        else:
+            yield from self._on_notification(message["method"], message.get("params") or {})
+
+    def _on_answer(self, message: Json) -> Iterator[ev.Event]:
+        method, then, may_fail = self._asked.pop(message["id"])
+        if then is None:
+            return
+        if "error" in message and not may_fail:
+            yield ev.Rested("", f"Codex refused {method}: {message['error']['message']}")
+            return
+        try:
+            yield from then(message.get("result") or {})
+        except (LookupError, TypeError, ValueError):
+            yield self._broken(f"the CLI's answer to {method} cannot be read")
+
+    def _on_notification(self, method: str, params: Json) -> Iterable[ev.Event]:
+        return ()
+
+    def _broken(self, why: str) -> ev.Event:
+        self.interrupt()
+        return ev.Broken(why)
