@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from openlab.ledger.gate import Guards
+from openlab.studies import claims
 from openlab.studies.literature import guards as literature
 from openlab.studies.plans import seal
 from openlab.studies.proposals import approval
@@ -16,6 +17,7 @@ GUARDS: Guards = {
     "failure": [count.guard_outcome],
     "reuse": [],
     "start": [],
+    "claim": [claims.guard_claim],
     "approval": [approval.guard_approval],
     **literature.GUARDS,
 }

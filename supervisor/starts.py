@@ -45,7 +45,9 @@ def adopt(supervisor: Supervisor) -> None:
 def record(supervisor: Supervisor, study: Sealed, outcome: Mapping[str, Any]) -> None:
     """Note its scores, or the `error` that it has instead."""
     if start.of(supervisor.ledger, study) is None:
-        supervisor.ledger.append(Entry("start", study.name, {**outcome, "key": start.key(study)}))
+        snapshot, params = start.code(study)
+        data = {**outcome, "key": start.key(study), "snapshot": snapshot, "params": params}
+        supervisor.ledger.append(Entry("start", study.name, data))
 
 
 async def _see_through(supervisor: Supervisor, study: Sealed, compute: local.Local | None) -> None:

@@ -10,7 +10,7 @@ from openlab.ledger import bundle
 from openlab.operations import record as records
 from openlab.operations import studies
 from openlab.operations.call import Call
-from openlab.studies import summary
+from openlab.studies import claims, summary
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
 
@@ -22,6 +22,8 @@ def export(call: Call, dir_: Path | None, with_record: bool) -> dict[str, Any]:
     names = dict.fromkeys(node.topic for node in call.record.nodes("seal"))
     sealed = [study for name in names if (study := seal.sealed(call.record, name))]
     statuses = {study.name: studies.status(call, study.name) for study in sealed}
+    for name, status in statuses.items():
+        status["claims"] = claims.of_study(call.record, name)
     tables = {
         "trials.csv": summary.trials_csv(call.record, sealed),
         "studies.json": summary.studies_json(sealed, statuses),

@@ -38,6 +38,7 @@ def linted(call: Call, name: str) -> Proposal:
     roles = loader.load(call.workspace.root, agent_tools())
     known = linter.Known(
         study=lambda study: plan_and_trials_left(call.record, call.root, study or name),
+        results=lambda study: [n.id for n in call.record.nodes("result", study=study or name)],
         harnesses=HARNESSES,
         branch_roles=[r for r in roles["lead"].spawns if "study_run" in roles[r].tools],
     )
@@ -79,7 +80,7 @@ def status(call: Call, name: str) -> Json:
         "list_price": row.get("list_price", False),
         "sandboxed": approval.node.data["sandboxed"],
         "branches": [_branch(call, approval, lead, b.id) for b in approval.proposal.branch],
-        "hypotheses": hypotheses.judge(call.record, call.objects, approval),
+        "hypotheses": hypotheses.judge(call.record, approval),
         **Trust.of(call.record).summary(),
     }
 

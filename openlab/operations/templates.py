@@ -82,3 +82,8 @@ async def new(call: Served, name: str, template: str, **flags: object) -> Json:
 def status(call: Call, name: str) -> Json:
     found: Json = _handler(of(call, name), "status", "studies")(call, name)
     return found
+
+
+async def claim(call: Served, name: str, **flags: object) -> Json:
+    made: Json = await _handler(of(call, name), "claim", "claims")(call, name, **flags)
+    return made

@@ -22,7 +22,7 @@ _MARKS = {"point": ".", "comma": ","}
 
 
 def named(data: Data) -> list[str]:
-    return [name for name in (data.target, data.time, data.group) if name]
+    return [name for name in (data.target, data.time, data.group, *data.known) if name]
 
 
 def require(table: RawTable, names: list[str]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
 from string import Template
@@ -15,8 +15,19 @@ import tomlkit
 
 from openlab.errors import Refusal, unknown, usage
 from openlab.studies.data import columns, numbers, tables
-from openlab.studies.plans.plan import BASELINES, FILE, Data
+from openlab.studies.plans.plan import BASELINES, FILE, Data, Evaluation
 from openlab.studies.statistics.metrics import METRICS
+
+_ESTIMATORS = {
+    "number": ("Ridge", 'alpha=params["alpha"]'),
+    "quantiles": ("Ridge", 'alpha=params["alpha"]'),
+    "class": ("RidgeClassifier", 'alpha=params["alpha"]'),
+    "probabilities": ("LogisticRegression", 'C=1 / params["alpha"], max_iter=1000'),
+}
+_QUANTILES = Evaluation.model_fields["quantiles"].default
+_IN_TIME = """
+season = 7          # steps back, for the seasonal baseline
+horizon = {}         # steps from the last known row to the one that is predicted"""
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,8 @@ class Order:
     target: str | None = None
     time: str | None = None
     group: str | None = None
+    horizon: int | None = None
+    known: list[str] = field(default_factory=list)
     metric: str | None = None
     trials: int | None = None
     sheet: str | None = None
@@ -46,6 +59,7 @@ def create(root: Path, name: str, **flags: object) -> list[str]:
     folder = root / name
     if order.metric and order.metric not in METRICS:
         raise unknown("metric", order.metric, METRICS)
+    order = _checked_for_time(order)
     texts = {}
     if order.data:
         order = _fit_to_data(order, Path(order.data))
@@ -55,12 +69,7 @@ def create(root: Path, name: str, **flags: object) -> list[str]:
         source = 'recipe = "recipes/toy.py"'
         texts["recipes/toy.py"] = _fill(f"toy_{order.template}.py", seed=zlib.crc32(name.encode()))
     texts[FILE] = _plan_text(order, source)
-    for_classes = METRICS[str(order.metric)].for_classes
-    texts["model.py"] = _fill(
-        "model.py",
-        features=_fill(f"features_{order.template}.py", **_column_names(order)).strip(),
-        estimator="RidgeClassifier" if for_classes else "Ridge",
-    )
+    texts["model.py"] = _model_text(order)
     if taken := [path for path in texts if os.path.lexists(folder / path)]:
         raise Refusal(
             "already-exists",
@@ -72,6 +81,22 @@ def create(root: Path, name: str, **flags: object) -> list[str]:
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text, encoding="utf-8")
     return sorted(f"{name}/{path}" for path in texts)
+
+
+def _checked_for_time(order: Order) -> Order:
+    """`--known` may be given once for each column, or with commas."""
+    needs_time = order.metric and METRICS[order.metric].needs_time
+    given = {
+        "--horizon": order.horizon,
+        "--known": order.known,
+        f"--metric {order.metric}": needs_time,
+    }
+    if order.template != "temporal" and (flags := [flag for flag in given if given[flag]]):
+        raise usage(f"{flags[0]} is only for a temporal study", "Leave it out.")
+    known = list(dict.fromkeys(name.strip() for names in order.known for name in names.split(",")))
+    if order.target in known:
+        raise usage("the target cannot be known in advance", "Take it out of --known.")
+    return replace(order, known=known)
 
 
 def _fit_to_data(order: Order, path: Path) -> Order:
@@ -117,14 +142,28 @@ def _plan_text(order: Order, source: str) -> str:
         folds="walk-forward" if temporal else "k-fold",
         metric=order.metric,
         baselines=json.dumps(BASELINES[order.template])
-        + ("\nseason = 7          # steps back, for the seasonal baseline" if temporal else ""),
+        + (_IN_TIME.format(order.horizon or 1) if temporal else "")
+        + (f"\nquantiles = {_QUANTILES}" if METRICS[str(order.metric)].form == "quantiles" else ""),
         trials=order.trials or 20,
         params="lags = 7\nalpha = 1.0" if temporal else "alpha = 1.0",
     )
 
 
-def _column_names(order: Order) -> dict[str, str]:
-    return {"target": repr(order.target), "group": repr(order.group)}
+def _model_text(order: Order) -> str:
+    form = METRICS[str(order.metric)].form
+    estimator, arguments = _ESTIMATORS[form]
+    names = {"target": order.target, "group": order.group, "known": order.known}
+    values = {key: repr(value) for key, value in names.items()}
+    features = _fill(f"features_{order.template}.py", **values, horizon=order.horizon or 1)
+    is_spread = form == "quantiles"
+    return _fill(
+        "model.py",
+        imports="import numpy as np\n" if is_spread else "",
+        features=features.strip() + (_fill("quantiles.py", levels=_QUANTILES) if is_spread else ""),
+        estimator=estimator,
+        arguments=arguments,
+        model="WithQuantiles(pipeline)" if is_spread else "pipeline",
+    )
 
 
 def _toml(text: str) -> str:

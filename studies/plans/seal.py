@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Entry, Node, canonical
 from openlab.ledger.record import Record
-from openlab.studies.plans.plan import FILE, Plan, changes
+from openlab.studies.plans.plan import FILE, Plan, changes, read
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,18 @@ def sealed(record: Record, name: str) -> Sealed | None:
         return None
     plan = Plan.model_validate(seal.data["plan"])
     return Sealed(name, seal, plan, record.get(seal.data["dataset"]))
+
+
+def required(record: Record, root: Path, name: str) -> Sealed:
+    if study := sealed(record, name):
+        return study
+    read(root, name)
+    raise Refusal(
+        "not-found",
+        f"the study {name} has not been run yet",
+        "Until then it has no results, and its plan can be edited freely.",
+        f"Run `openlab study run {name}`.",
+    )
 
 
 def entry_data(plan: Plan, dataset: Node, snapshot: str) -> dict[str, object]:

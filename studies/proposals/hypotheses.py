@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from openlab.ledger.objects import Objects
+from openlab.errors import Refusal
 from openlab.ledger.record import Record
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.statistics import verdicts
 from openlab.studies.trials import count, results
 
 
-def judge(record: Record, objects: Objects, approval: Approval) -> list[dict[str, Any]]:
+def judge(record: Record, approval: Approval) -> list[dict[str, Any]]:
     rows = []
     for hypothesis in approval.proposal.hypothesis:
         test = hypothesis.falsifier
@@ -22,11 +22,17 @@ def judge(record: Record, objects: Objects, approval: Approval) -> list[dict[str
             "verdict": "inconclusive",
             "level": "exploratory",
             "p": None,
+            "doubt": "no trial has a score",
             "selected_from": count.used(record, approval.node.data["pool"]),
             "best": results.brief(best, test.metric),
-            "baseline": best.data["baselines"][test.against][test.metric] if best else None,
+            "baseline": None,
         }
-        if best:
-            row |= verdicts.judge(record, objects, best, test.metric, test.against, test.better_by)
+        try:
+            if best:
+                row |= verdicts.judge(record, best, test.metric, test.against, test.better_by)
+        except Refusal as refusal:
+            if refusal.code != "no-comparison":
+                raise
+            row["doubt"] = refusal.message
         rows.append(row)
     return rows

@@ -12,7 +12,6 @@ from typing import Any
 from openlab.budgets.accounts import microusd, usd
 from openlab.studies.plans.plan import Plan
 from openlab.studies.proposals.proposal import Proposal
-from openlab.studies.statistics.metrics import alongside
 from openlab.tomlfile import Place, Problem, TomlFile
 
 _NEEDS = {
@@ -30,6 +29,7 @@ class Known:
     """What a proposal may name, and what it may spend."""
 
     study: Callable[[str | None], tuple[Plan, int]]  # The plan, and the trials left on its data.
+    results: Callable[[str | None], Collection[str]]  # The ids of a study's results.
     harnesses: Collection[str]
     branch_roles: Collection[str]
 
@@ -63,7 +63,9 @@ class _Checks:
             for kind in ("hypothesis", "branch")
         }
         study = self.terms.get("study")
-        self.plan, self.trials_left = known.study(study if isinstance(study, str) else None)
+        study = study if isinstance(study, str) else None
+        self.plan, self.trials_left = known.study(study)
+        self.results = known.results(study)
 
     def in_plain_words(self, problem: Problem) -> Problem:
         for kind, rows in self.rows.items():
@@ -80,11 +82,11 @@ class _Checks:
         return problem
 
     def names(self) -> Iterator[Problem]:
-        baselines = self.plan.evaluation.baselines
+        baselines = [*self.plan.baselines, *self.results]
         yield from self._name(["proposal", "harness"], self.terms, "harness", self.known.harnesses)
         for index, row in enumerate(self.rows["hypothesis"]):
             at, falsifier = ["hypothesis", index, "falsifier"], _table(row.get("falsifier"))
-            metrics = alongside(self.plan.evaluation.metric)
+            metrics = self.plan.metrics
             yield from self._name([*at, "metric"], falsifier, "metric", metrics)
             yield from self._name([*at, "against"], falsifier, "baseline", baselines)
         hypotheses = [str(row["id"]) for row in self.rows["hypothesis"] if "id" in row]

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from openlab.errors import unknown
-from openlab.studies.plans.plan import Param
+from openlab.studies.plans.plan import START, Param
 from openlab.tomlfile import Table, TomlFile
 from openlab.workspace import NAME, checked_name
 
@@ -28,7 +28,7 @@ class Terms(Table):
 
 class Falsifier(Table):
     metric: str
-    against: str
+    against: str = START  # A baseline, or a result's id.
     better_by: NonNegativeFloat = 0.0
 
 
@@ -43,7 +43,7 @@ class StopRule(Table):
 
 
 class KillCriterion(Table):
-    worse_than: str
+    worse_than: str = START
     after_trials: PositiveInt
 
 
@@ -72,6 +72,11 @@ class Proposal(Table):
 
     def harnesses(self) -> list[str]:
         return sorted({self.proposal.harness, *map(self.harness_of, self.branch)})
+
+    def references(self) -> set[str]:
+        """All that it compares trials with."""
+        kills = {branch.kill.worse_than for branch in self.branch}
+        return kills | {hypothesis.falsifier.against for hypothesis in self.hypothesis}
 
     def branch_named(self, name: str) -> Branch:
         for branch in self.branch:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from openlab.errors import Refusal
 from openlab.ledger.nodes import Node
 from openlab.ledger.record import Record
 from openlab.studies.proposals.proposal import Branch
 from openlab.studies.statistics.metrics import METRICS
-from openlab.studies.trials import results
+from openlab.studies.trials import references, results
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Progress:
     branch: Branch
     trials: int  # Counted against it, running ones included.
     outcomes: list[Node]  # In the order that it learnt of them, cached ones included.
+    bar: float | None = None  # The score that the kill criterion holds its best trial to.
 
     @classmethod
     def of(cls, record: Record, approval: Node, branch: Branch) -> Progress:
@@ -31,7 +33,7 @@ class Progress:
             for node in sorted(learnt, key=lambda node: node.seq)
         ]
         refunded = sum(failure.data["refunded"] for failure in failures)
-        return cls(branch, len(its("trial")) - refunded, outcomes)
+        return cls(branch, len(its("trial")) - refunded, outcomes, _bar(record, branch, outcomes))
 
     @property
     def is_spent(self) -> bool:
@@ -40,12 +42,24 @@ class Progress:
     def ending(self) -> str | None:
         """Why the branch may run no further trial, or None if it may."""
         best, kill = results.best(self.outcomes), self.branch.kill
-        if best and len(self.outcomes) >= kill.after_trials:
-            metric = best.data["metric"]
-            baseline = best.data["baselines"][kill.worse_than][metric]["value"]
-            if METRICS[metric].is_better(baseline, results.value(best)):
-                return f"kill criterion: still worse than {kill.worse_than}"
+        is_due = len(self.outcomes) >= kill.after_trials
+        if (
+            best
+            and is_due
+            and self.bar is not None
+            and METRICS[best.data["metric"]].is_better(self.bar, results.value(best))
+        ):
+            return f"kill criterion: still worse than {kill.worse_than}"
         since_gain = len(self.outcomes) - (self.outcomes.index(best) + 1 if best else 0)
         if since_gain >= self.branch.stop.trials_without_gain:
             return f"stop rule: no gain in {since_gain} trial{'s' * (since_gain > 1)}"
         return "its trials are used" if self.is_spent else None
+
+
+def _bar(record: Record, branch: Branch, outcomes: list[Node]) -> float | None:
+    if (best := results.best(outcomes)) is None:
+        return None
+    try:
+        return references.find(record, best, branch.kill.worse_than).value(best.data["metric"])
+    except Refusal:  # `start` has no score. The branch's other limits still hold.
+        return None

@@ -1,42 +1,171 @@
-"""Tests one result against a baseline, corrected for every trial on the same data."""
+"""Tests a result against a baseline or another result, from the record as it is now."""
 
 from __future__ import annotations
 
-from typing import Any
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.parquet as pq
 
-from openlab.ledger.nodes import Node
-from openlab.ledger.objects import Objects
+from openlab.ledger.nodes import Node, canonical
 from openlab.ledger.record import Record
-from openlab.studies.data.materialise import load
 from openlab.studies.data.split import UNIT
-from openlab.studies.statistics import batches
+from openlab.studies.statistics import paired
+from openlab.studies.statistics.batches import ALPHA
 from openlab.studies.statistics.metrics import METRICS
-from openlab.studies.trials import count
+from openlab.studies.statistics.paired import Finding
+from openlab.studies.trials import count, references
+from openlab.studies.trials.references import Side
+
+Json = dict[str, Any]
+_SEED = re.compile(r"seed|random_state", re.IGNORECASE)
 
 
-def judge(
-    record: Record, objects: Objects, result: Node, name: str, against: str, better_by: float
-) -> dict[str, Any]:
-    """Is `result` better than the baseline `against` by more than `better_by` of this metric?"""
-    metric = METRICS[name]
-    baseline = load(objects, result.data["baseline_losses"][against])
-    units, reference = baseline[UNIT].to_numpy(), baseline[name].to_numpy()
-    step = better_by if metric.higher_is_better else -better_by
-    margin = reference.mean() - metric.mean_loss(metric.value(reference.mean()) + step)
+def judge(record: Record, result: Node, metric: str, against: str, better_by: float = 0) -> Json:
+    """Is `result` better than `against`, by more than `better_by` of this metric?"""
+    mine, theirs = Side.of(record, result), references.find(record, result, against)
+    test = _Test(record, result, metric, mine, theirs, better_by)
+    looked = test.on_holdout()
+    finding, score, baseline = looked or test.on_research_rows()
+    finding = test.with_seeds(finding)
+    return {
+        "verdict": finding.verdict,
+        "level": "confirmed" if looked else "exploratory",
+        "score": score,
+        "baseline": baseline,
+        "p": finding.p,
+        "doubt": finding.doubt if finding.verdict == "inconclusive" else None,
+        "selected_from": count.used(record, result.topic),
+        "seeds": mine.seeds,
+        "reported": test.is_reported,
+        "audit": result.data["audit"],
+    }
 
-    def gain(node: Node) -> np.ndarray:
-        return np.asarray(reference - load(objects, node.data["losses"])[name].to_numpy() - margin)
 
-    results = record.nodes("result", result.topic)
-    peers = [node for node in results if node.data["scored"] == result.data["scored"]]
-    gains = np.array([batches.sums(gain(node), units, batches.TEST_BATCHES) for node in peers])
-    p = batches.corrected_p(gains[[node.id for node in peers].index(result.id)], [gains])
-    # A trial that was scored on other rows cannot be paired, so it is paid for by Bonferroni.
-    p = min(1.0, p * (1 + len(results) - len(peers)))
-    if p <= batches.ALPHA:
-        verdict = "supported"
-    else:
-        verdict = "refuted" if batches.interval(gain(result), units).high < 0 else "inconclusive"
-    return {"verdict": verdict, "p": p, "selected_from": count.used(record, result.topic)}
+class _Evidence(NamedTuple):
+    finding: Finding
+    score: Json
+    baseline: Json
+
+
+@dataclass
+class _Test:
+    record: Record
+    result: Node
+    metric: str
+    mine: Side
+    theirs: Side
+    better_by: float
+
+    @property
+    def is_reported(self) -> bool:
+        return not (self.mine.scores.get("losses") and self.theirs.scores.get("losses"))
+
+    def _margin(self, their_value: float) -> float:
+        """`better_by`, as mean loss."""
+        metric = METRICS[self.metric]
+        step = self.better_by if metric.higher_is_better else -self.better_by
+        return metric.mean_loss(their_value) - metric.mean_loss(their_value + step)
+
+    def _column(self, side: Side, name: str) -> np.ndarray:
+        content = io.BytesIO(self.record.objects.get(side.scores["losses"]))
+        return np.asarray(pq.read_table(content, columns=[name])[name])
+
+    @cached_property
+    def _results(self) -> list[Node]:
+        return self.record.nodes("result", self.result.topic)
+
+    @property
+    def _choices(self) -> int:
+        """How many comparisons could have been claimed: against a result, any pair."""
+        n = len(self._results)
+        return max(n * (n - 1), 1) if self._is_against_a_result else n
+
+    @property
+    def _is_against_a_result(self) -> bool:
+        return self.theirs.node is not None and self.theirs.node.kind == "result"
+
+    def on_research_rows(self) -> _Evidence:
+        scores = (side.scores["metrics"][self.metric] for side in (self.mine, self.theirs))
+        return _Evidence(Finding(None, None) if self.is_reported else self._on_rows(), *scores)
+
+    def _on_rows(self) -> Finding:
+        units, theirs = self._column(self.mine, UNIT), self._column(self.theirs, self.metric)
+        margin = self._margin(self.theirs.value(self.metric))
+        gains = theirs - self._column(self.mine, self.metric) - margin
+        rivals = self._rivals(units, theirs, margin)
+        finding = paired.on_rows(gains, units, self.result.data["in_time"], rivals)
+        return finding.among(len({node.data["scored"] for node in self._results}))
+
+    def _rivals(self, units: np.ndarray, theirs: np.ndarray, margin: float) -> Iterator[np.ndarray]:
+        alike = (n for n in self._results if n.data["scored"] == self.result.data["scored"])
+        columns = (self._column(Side.of(self.record, node), self.metric) for node in alike)
+        losses = np.array([paired.totals(column, units) for column in columns])
+        margins = paired.totals(np.full(len(units), margin), units)
+        if self._is_against_a_result:
+            for index, reference in enumerate(losses):
+                yield reference - margins - np.delete(losses, index, axis=0)
+        else:
+            yield paired.totals(theirs, units) - margins - losses
+
+    def with_seeds(self, finding: Finding) -> Finding:
+        """A gain must stand out from what another seed does, as well as from the rows' noise."""
+        if doubt := finding.doubt or self._seed_doubt():
+            return finding._replace(doubt=doubt)
+        loss, margin = METRICS[self.metric].mean_loss, self._margin(self.theirs.value(self.metric))
+        mine = [loss(value) + margin for value in self.mine.by_seed(self.metric)]
+        theirs = [loss(value) for value in self.theirs.by_seed(self.metric)]
+        p = paired.across_seeds(mine, theirs, is_exact=self.theirs.node is None)
+        if p is None:
+            doubt = "a reported score that no seed changes has no noise to be measured against"
+            return finding._replace(doubt=doubt if self.is_reported else None)
+        p = min(1.0, p * self._choices)
+        is_at_fault = p > ALPHA and (finding.p or 0) <= ALPHA
+        doubt = "the gain is within what another seed changes" if is_at_fault else None
+        return Finding(max(p, finding.p or 0), finding.gain, doubt)
+
+    def _seed_doubt(self) -> str | None:
+        if self.theirs.node is None:
+            return None
+        (code, mine), (their_code, theirs) = (
+            self.mine.code(self.record),
+            self.theirs.code(self.record),
+        )
+        keys = [k for k in {*mine, *theirs} if canonical(mine.get(k)) != canonical(theirs.get(k))]
+        if code == their_code and all(map(_SEED.search, keys)):
+            return f"it is the same as {self.theirs.name}{' but for a seed' if keys else ''}"
+        return None
+
+    def on_holdout(self) -> _Evidence | None:
+        """From the latest look that scored both sides. No trial was chosen on its rows."""
+        if (looked := self.record.last("looked", self.result.topic, result=self.result.id)) is None:
+            return None
+        name, metric, totals = self.theirs.name, self.metric, looked.data["totals"]
+        if not self._is_against_a_result:
+            scores = looked.data["baselines"].get(name, {})
+            theirs = totals and totals["baselines"].get(name, {}).get(metric)
+        elif other := self._look_beside(looked):
+            scores = other.data["metrics"]
+            theirs = other.data["totals"] and other.data["totals"]["model"].get(metric)
+        else:
+            return None
+        if metric not in scores or metric not in looked.data["metrics"]:
+            return None
+        finding = Finding(None, None, paired.TOO_FEW_ROWS)
+        if totals and theirs:
+            sizes = np.array(totals["rows"])
+            margins = sizes * self._margin(scores[metric]["value"])
+            finding = paired.on_totals(np.array(theirs) - totals["model"][metric] - margins, sizes)
+        looks = self.record.count("look", self.result.topic)
+        choices = looks * (looks - 1) if self._is_against_a_result else looks
+        return _Evidence(finding.among(choices), looked.data["metrics"][metric], scores[metric])
+
+    def _look_beside(self, looked: Node) -> Node | None:
+        """A look at the other result, on the same held-out rows."""
+        found = self.record.nodes("looked", looked.topic, result=self.theirs.name)
+        return next((n for n in found if n.data["scored"] == looked.data["scored"]), None)

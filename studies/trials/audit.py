@@ -18,6 +18,7 @@ from openlab.studies.trials import feed, predictions, steps
 Json = dict[str, Any]
 _OF_SPREAD, _OF_SIZE = 1e-5, 1e-12  # What rounding may move a number by.
 _SINGLE_ULPS = 1e-6  # Likewise, of its size, where both sides computed in single precision.
+_OF_A_GAP, _REPEATS_MIN = 1e-3, 8  # How closely and how often a gap must repeat to be no chance.
 
 
 class _Difference(NamedTuple):
@@ -101,6 +102,23 @@ def _has_the_same_columns(run: Run) -> bool:
     )
 
 
+def _gap_repeats(feature: str | None, run: Run, again: Run) -> bool:
+    """Noise does not hide a leak that moves a value by the same amount in both runs."""
+
+    def values(answers: list[Json]) -> np.ndarray:
+        parts = [a["predictions"] if feature is None else a["rows"][feature] for a in answers]
+        return np.concatenate(parts).astype(float).ravel()
+
+    try:
+        with np.errstate(all="ignore"):
+            one, other = (values(each.walked) - values(each.stepped) for each in (run, again))
+            repeated = one[abs(one - other) < _OF_A_GAP * abs(one)]
+            is_rounding = abs(repeated).max() <= _OF_SPREAD * np.nanstd(values(run.stepped))
+    except (KeyError, TypeError, ValueError):
+        return False
+    return not is_rounding and len(set(repeated.round(6))) >= max(_REPEATS_MIN, len(one) / 2)
+
+
 def verdict(
     study: Sealed, rows: pd.DataFrame, probes: Sequence[Json], run: Run, again: Run | None
 ) -> str | None:
@@ -117,12 +135,10 @@ def verdict(
         for sides in ((run.walked, again.walked), (run.stepped, again.stepped))
         for difference in _differences(*sides, spread)
     }
-    # Nor can predictions be compared if the two processes fitted on different columns.
-    if (
-        varying
-        or not _has_the_same_columns(run)
-        or not _close(run.predictions, again.predictions, spread)
-    ):
+    if varying or not _close(run.predictions, again.predictions, spread):
+        varying.add(None)
+    varying -= {feature for feature in varying if _gap_repeats(feature, run, again)}
+    if not _has_the_same_columns(run):  # Then the two processes fitted different models.
         varying.add(None)
     leaks = [difference for difference in found if difference.feature not in varying]
     if not leaks:

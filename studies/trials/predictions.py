@@ -41,7 +41,7 @@ def written(study: Planned, folder: Path, step: str, owes: int) -> list[Any]:
 
 def counted(study: Planned, given: object, owes: int) -> list[Any]:
     if not isinstance(given, list) or len(given) != owes:
-        raise unusable(study, f"did not give one prediction for each of {owes} rows")
+        raise unusable(study, f"did not give {owes} predictions, one for each row")
     return given
 
 

@@ -65,13 +65,12 @@ class _Scored:
 def trial(objects: Objects, study: Sealed, rows: pd.DataFrame, values: Sequence[Any]) -> Json:
     """The scores for a `result` node. Per-row losses are stored, for later tests."""
     scored = _Scored(study, rows, (rows[FOLD] >= 0).to_numpy())
-    losses, how = scored.losses(values), study.plan.evaluation
-    alike = [study.plan.data.target, study.plan.form, how.horizon, how.quantiles]
+    losses = scored.losses(values)
     return {
         **scored.summary(losses),
         "losses": objects.put(to_bytes(losses)),
         "baseline_losses": {n: objects.put(to_bytes(b)) for n, b in scored.baselines.items()},
-        "scored": digest("scored", [study.dataset.data["research"], *alike]),
+        "scored": _alike(study, "research"),
         "in_time": study.plan.is_temporal,
     }
 
@@ -90,7 +89,14 @@ def holdout(
     summary = scored.summary(losses)
     summary["too_few_rows"] |= len(losses) < _HOLDOUT_ROWS_MIN
     totals = None if summary["too_few_rows"] else _totals(losses, scored.baselines, study.plan)
-    return {**summary, "totals": totals}
+    return {**summary, "totals": totals, "scored": _alike(study, "holdout")}
+
+
+def _alike(study: Sealed, rows: str) -> str:
+    """Two scores with one such hash can be paired row by row."""
+    plan = study.plan
+    how = [plan.data.target, plan.form, plan.evaluation.horizon, plan.evaluation.quantiles]
+    return digest("scored", [study.dataset.data[rows], *how])
 
 
 def _totals(losses: pd.DataFrame, others: Mapping[str, pd.DataFrame], plan: Plan) -> Json:

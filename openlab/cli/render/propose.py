@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from openlab.cli.render import text
+from openlab.cli.render import text, verdicts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,14 +56,12 @@ def _next(data: Json) -> list[str]:
 
 
 def execute(data: Json) -> list[str]:
-    verdicts = [
-        [h["id"], h["verdict"], text.clipped(h["statement"], 70)] for h in data["hypotheses"]
-    ]
+    cells = [[h["id"], h["verdict"], text.clipped(h["statement"], 70)] for h in data["hypotheses"]]
     details = [f"Next: openlab propose status {data['proposal']}"]
     is_over = data["state"] != "running"
     return [
         _headline(data),
-        *text.table(verdicts if is_over else [], "  "),
+        *text.table(cells if is_over else [], "  "),
         *(_next(data) or details),
     ]
 
@@ -79,7 +77,7 @@ def status(data: Json) -> list[str]:
     lines = [_headline(data), text.clipped(data["question"], 200), "", *text.table(cells)]
     for hypothesis in data["hypotheses"]:
         lines += ["", *_hypothesis(hypothesis)]
-    if any(hypothesis["best"] for hypothesis in data["hypotheses"]):
+    if {h["level"] for h in data["hypotheses"] if h["best"]} == {"exploratory"}:
         lines += ["", "These verdicts are exploratory: nothing has been scored on the holdout."]
     if data["summary"]:
         lines += ["The lead's own summary:", *text.quoted(data["summary"])]
@@ -90,13 +88,7 @@ def status(data: Json) -> list[str]:
 def _hypothesis(row: Json) -> list[str]:
     best, test = row["best"], row["falsifier"]
     head = f"{row['id']}: {row['verdict'].upper()}. {row['statement']}"
-    if best is None:
-        return [head, "  no trial has a score"]
-    margin = f", by more than {test['better_by']:g}" if test["better_by"] else ""
-    return [
-        head,
-        f"  {test['metric']} {text.interval(best)} against {test['against']} "
-        f"{text.interval(row['baseline'])}{margin}",
-        f"  p = {row['p']:.2g}, corrected for {text.count(row['selected_from'], 'trial')}; "
-        f"{best['result']}, {text.params(best['params'])}",
-    ]
+    if row["baseline"] is None:
+        return [head, f"  {row['doubt']}"]
+    evidence = verdicts.evidence(row, test["metric"], test["against"], test["better_by"])
+    return [head, *evidence, f"  {best['result']}, {text.params(best['params'])}"]

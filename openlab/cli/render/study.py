@@ -1,12 +1,20 @@
 from __future__ import annotations
 
 from openlab.cli.render import text
+from openlab.cli.render.verdicts import claim as claim
+from openlab.cli.render.verdicts import claims as claims
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     Json = dict[str, Any]
+
+_TOO_FEW = "The rows are too few for how much neighbours correlate: the intervals are too narrow."
+_AUDITS = {
+    "passed": ["Truncation audit: passed."],
+    "partial": ["Truncation audit: partial. The code varies between runs; what does not, passed."],
+}
 
 
 def _rows(data: Json) -> str:
@@ -39,6 +47,8 @@ def run(data: Json) -> list[str]:
         f"Trial {data['trial']} of {data['study']}: {data['result']} ({how})",
         *([f"  {text.params(data['params'])}"] if data["params"] else []),
         *text.table([["", *(f"{name} [95% interval]" for name in names)], *cells], "  "),
+        *([_TOO_FEW] if data["too_few_rows"] else []),
+        *_AUDITS.get(data["audit"], []),
         *([] if data["sandboxed"] else ["It ran without a sandbox."]),
         *([f"The branch has ended: {data['branch_ended']}."] if data["branch_ended"] else []),
     ]

@@ -10,6 +10,8 @@ NEW_STUDY_FLAGS = (
     Argument("--target", "The column to predict.", shown_as="COL"),
     Argument("--time", "The column that orders a temporal study's rows.", shown_as="COL"),
     Argument("--group", "The column whose rows belong together, or to one series.", shown_as="COL"),
+    Argument("--horizon", "How many steps ahead a forecast is: 1, if not given.", "count"),
+    Argument("--known", "A column whose values are known in advance.", "list", shown_as="COL"),
     Argument(
         "--metric", "The primary metric: mae for numbers, or accuracy for classes, if not given."
     ),
@@ -65,6 +67,29 @@ OPERATIONS = (
         "Show the study's budget and every trial so far, or a review's coverage.",
         "read",
         "operations.templates:status",
+        STUDY,
+        agents=True,
+    ),
+    Operation(
+        "study claim",
+        "State what a result shows. The verdict is computed, and corrected for every trial.",
+        "write",
+        "operations.templates:claim",
+        STUDY,
+        Argument("TEXT", "The statement."),
+        Argument("--result", "The result that is said to be better.", required=True, shown_as="ID"),
+        Argument(
+            "--against",
+            "A baseline, or a result's id: start, the code as it was sealed, if not given.",
+            shown_as="BASELINE|RESULT",
+        ),
+        agents=True,
+    ),
+    Operation(
+        "study claims",
+        "List the study's claims, each with its verdict as of now.",
+        "slow-read",
+        "operations.claims:listed",
         STUDY,
         agents=True,
     ),
