@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from openlab import files
 from openlab.errors import Refusal
-from openlab.ledger import acts
+from openlab.ledger import acts, locks
 
 
 def folder(env: Mapping[str, str]) -> Path:
@@ -58,11 +58,17 @@ class Signer:
     private: Ed25519PrivateKey
 
     def sign(self, statement: Mapping[str, Any]) -> dict[str, Any]:
-        """The `act` of the node that `statement` describes."""
+        """The `act` of the node that `statement` describes. A look's `locks` are opened too."""
+        statement = dict(statement)
+        to_open = statement.pop("locks", ())
+        more = {"opened": self.open(to_open)} if statement["kind"] == "look" and to_open else {}
         nonce = secrets.token_hex(16)
         signature = self.private.sign(acts.signed_bytes(statement, nonce)).hex()
         covered = {"shown": statement["shown"], "head": statement["head"]}
-        return {**covered, "nonce": nonce, "signature": signature}
+        return {**covered, "nonce": nonce, "signature": signature, **more}
+
+    def open(self, to_open: Iterable[str]) -> dict[str, str]:
+        return locks.opened(self.private.private_bytes_raw(), to_open)
 
     def endorse(self, workspace: str, pin: str, public: str) -> str:
         return self.private.sign(acts.endorsed_bytes(workspace, pin, public)).hex()

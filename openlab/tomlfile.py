@@ -21,6 +21,10 @@ Place = Sequence[str | int]
 _HEADER = re.compile(r"\s*(\[\[?)\s*([\w\"'. -]+?)\s*\]\]?\s*(#.*)?$")
 _KEY = re.compile(r"\s*([\w\"'.-]+)\s*=")
 _KEY_PART = re.compile(r'"([^"]*)"|\'([^\']*)\'|([\w-]+)')
+_PASTED = {
+    "```": "Remove the line with ```: it came with text that was pasted.",
+    "\xa0": "That line has a no-break space, as pasted text may. Type its spaces again.",
+}
 
 
 class Table(BaseModel):
@@ -63,7 +67,10 @@ class TomlFile:
         except (TOMLKitError, RecursionError) as error:
             message = re.sub(r" at line \d+ col \d+$", "", str(error))
             fix = 'Mend that line. Text needs straight quotes, as in name = "value".'
-            problem = Problem(getattr(error, "line", 1), f"this is not TOML: {message}", fix)
+            line = getattr(error, "line", 1)
+            text = "".join(self.text.split("\n")[max(line - 1, 0) : line])
+            fix = next((said for mark, said in _PASTED.items() if mark in text), fix)
+            problem = Problem(line, f"this is not TOML: {message}", fix)
             raise self.refusal([problem]) from None
 
     def parse(self, model: type[T]) -> T:

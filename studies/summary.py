@@ -33,8 +33,11 @@ def trials_csv(record: Record, studies: Sequence[Sealed]) -> bytes:
     ended = {node.data["trial"]: node for node in record.of_kinds("result", "failure")}
     names = {study.name for study in studies}
     trials = (trial for trial in record.nodes("trial") if trial.data["study"] in names)
-    rows = [_row(trial, ended.get(trial.id)) for trial in trials]
-    columns = list(dict.fromkeys([*_FIRST_COLUMNS, *(column for row in rows for column in row)]))
+    return as_csv([_row(trial, ended.get(trial.id)) for trial in trials], _FIRST_COLUMNS)
+
+
+def as_csv(rows: Sequence[Mapping[str, Any]], first: Sequence[str] = ()) -> bytes:
+    columns = list(dict.fromkeys([*first, *(column for row in rows for column in row)]))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_cell, columns))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,64 +18,103 @@ from openlab.sandbox import snapshots
 from openlab.sandbox.compute.job import Job, Outcome, Step, output_of
 from openlab.sandbox.compute.local import Local
 from openlab.sandbox.listing import scan
+from openlab.studies.data import limits, places, pools, vault
+from openlab.studies.data.limits import NOT_TAKEN
 from openlab.studies.data.withheld import Withheld, source_path
 from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
+from openlab.studies.plans.seal import Sealed
 from openlab.studies.trials import steps
 from openlab.supervisor.core import Supervisor
 
-_MADE_BYTES_MAX = 2 << 30
-_NOT_TAKEN = "The data was not taken in. Nothing was recorded."
+LOCK = "datasets"  # One for all studies, since each must see how the others were split.
 
 
 async def ensure(supervisor: Supervisor, name: str, plan: Plan, compute: Local, actor: str) -> Node:
     """The study's `dataset` node: the sealed one, or else one that is current."""
-    async with supervisor.lock(f"dataset {name}"):
-        if study := seal.sealed(supervisor.ledger, name):
-            seal.require_same(name, study.plan, plan)
-            return study.dataset
-        source = str(plan.data.file or plan.data.recipe)
-        path = source_path(supervisor.workspace, name, source)
-        about = {
-            "definition": seal.definition(plan),
-            "source": source,
-            "source_digest": await trio.to_thread.run_sync(_digest, name, path),
-            "target": plan.data.target,
-        }
-        current = supervisor.ledger.last("dataset", name)
-        if current and all(current.data[key] == value for key, value in about.items()):
-            return current
-        if plan.data.recipe:
-            split = await _from_recipe(supervisor, name, plan, path, compute)
-        else:
-            split = await _split(supervisor, name, plan, path)
-        return supervisor.ledger.append(Entry("dataset", name, {**about, **split}, actor))
+    if study := seal.sealed(supervisor.ledger, name):
+        seal.require_same(name, study.plan, plan)
+        return study.dataset
+    async with supervisor.lock(LOCK):
+        if seal.sealed(supervisor.ledger, name) is None:
+            return await _current(supervisor, name, plan, compute, actor)
+    return await ensure(supervisor, name, plan, compute, actor)
 
 
-def _digest(study: str, path: Path) -> str:
-    hasher = hashlib.sha256()
-    try:
-        with open(path, "rb") as file:
-            while chunk := file.read(1 << 20):
-                hasher.update(chunk)
-    except OSError as error:
-        fix = f"Put it there, or correct [data] in {study}/study.toml."
-        raise Refusal(
-            "bad-data", f"{path} cannot be read: {error.strerror}", _NOT_TAKEN, fix
-        ) from None
-    return hasher.hexdigest()
+async def _current(
+    supervisor: Supervisor, name: str, plan: Plan, compute: Local, actor: str
+) -> Node:
+    ledger = supervisor.ledger
+    sources = await digests(supervisor, name, places.named_by(plan.to_json()))
+    about = {"definition": seal.definition(plan), "sources": sources}
+    last = ledger.last("dataset", name)
+    is_same = last and all(last.data[key] == value for key, value in about.items())
+    if last and is_same and not pools.unheeded(ledger, last):
+        return last
+    binding = pools.binding(ledger, supervisor.workspace.root, name)
+    lapsed = [node for node in ledger.nodes("dataset") if node not in binding]
+    async with _table(supervisor, name, plan, compute) as (table, origin):
+        split = await _work(supervisor, "materialise", name, plan, table, binding, lapsed)
+    dataset = ledger.append(Entry("dataset", name, {**about, **origin, **split}, actor))
+    await lock_up(supervisor)
+    return dataset
 
 
-async def _split(supervisor: Supervisor, name: str, plan: Plan, table: Path) -> Mapping[str, Any]:
-    split: Mapping[str, Any] = await supervisor.workers.call(
-        "openlab.studies.data.materialise:materialise", supervisor.workspace, name, plan, table
-    )
-    return split
+async def digests(supervisor: Supervisor, name: str, sources: Iterable[str]) -> dict[str, str]:
+    function, workspace = "openlab.studies.data.sources:digest", supervisor.workspace
+    return {
+        source: await supervisor.workers.call(function, source_path(workspace, name, source))
+        for source in sources
+    }
 
 
-async def _from_recipe(
-    supervisor: Supervisor, name: str, plan: Plan, recipe: Path, compute: Local
-) -> Mapping[str, Any]:
+async def restore(supervisor: Supervisor, study: Sealed, compute: Local) -> None:
+    """Make again from the source what was lost: the holdout, the key to it, or a staged file."""
+    about, kept = study.dataset.data, vault.Vault(supervisor.workspace)
+    if kept.opens_with(about["holdout"], pinned(supervisor)):
+        with suppress(Refusal):
+            for part in about.get("files", ()):
+                await files_of(supervisor, study.dataset, part)
+            return
+    binding = [supervisor.ledger.get(id_) for id_ in about["heeds"]]
+    async with _table(supervisor, study.name, study.plan, compute) as (table, _):
+        await _work(supervisor, "restore", study.name, study.plan, table, binding, study.dataset)
+
+
+async def files_of(supervisor: Supervisor, dataset: Node, part: str = "research") -> Path | None:
+    """If the data is a folder: one with just the `research` or the `exploration` files, checked."""
+    if "files" not in dataset.data:
+        return None
+    arguments = supervisor.workspace, dataset.data["files"][part]
+    return Path(await supervisor.workers.call("openlab.studies.data.links:checked", *arguments))
+
+
+def pinned(supervisor: Supervisor) -> str | None:
+    pin = supervisor.ledger.last("key")
+    return pin.data["public"] if pin else None
+
+
+async def lock_up(supervisor: Supervisor, opened: vault.Opened | None = None) -> None:
+    """Encrypt to the pinned key every holdout that is plain, or that the key before has opened."""
+    kept = vault.Vault(supervisor.workspace)
+    if (public := pinned(supervisor)) and (opened or not kept.is_all_locked()):
+        await trio.to_thread.run_sync(kept.lock_all, public, opened or {})
+
+
+async def _work(supervisor: Supervisor, function: str, *arguments: object) -> Any:
+    name = f"openlab.studies.data.materialise:{function}"
+    return await supervisor.workers.call(name, supervisor.workspace, *arguments, pinned(supervisor))
+
+
+@asynccontextmanager
+async def _table(
+    supervisor: Supervisor, name: str, plan: Plan, compute: Local
+) -> AsyncIterator[tuple[Path, dict[str, str]]]:
+    """Where the rows are, and what the record should say of a recipe that made them."""
+    if plan.data.file:
+        yield source_path(supervisor.workspace, name, plan.data.file), {}
+        return
+    recipe = source_path(supervisor.workspace, name, str(plan.data.recipe))
     listing = scan(recipe.parent, lambda path: True)
     snapshot = snapshots.take(supervisor.objects, listing, listing.executable)
     folder = supervisor.workspace.job_folder(f"recipe:{secrets.token_hex(6)}")
@@ -86,20 +125,20 @@ async def _from_recipe(
         with supervisor.jobs.owning(folder):
             outcome = await supervisor.jobs.run(job, compute) or Outcome("cancelled")
             if outcome.reason != "ok":
-                raise steps.failure(f"the recipe {recipe.name}", plan, outcome, folder, _NOT_TAKEN)
+                raise steps.failure(f"the recipe {recipe.name}", plan, outcome, folder, NOT_TAKEN)
             table = folder / "data.csv"
             await trio.to_thread.run_sync(_collect, recipe, output_of(folder, "recipe"), table)
-            return {**await _split(supervisor, name, plan, table), "recipe": snapshot}
+            yield table, {"recipe": snapshot}
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def _collect(recipe: Path, output: Path, table: Path) -> None:
     try:
-        content = files.read_inside(output, table.name, _MADE_BYTES_MAX)
+        content = files.read_inside(output, table.name, limits.BYTES_MAX)
     except OSError as error:
         message = f"the recipe {recipe.name} left no table: {error.strerror}"
         raise Refusal(
-            "bad-data", message, _NOT_TAKEN, "Have it write $OPENLAB_OUT/data.csv."
+            "bad-data", message, NOT_TAKEN, "Have it write $OPENLAB_OUT/data.csv."
         ) from None
     table.write_bytes(content)

@@ -43,19 +43,19 @@ def pin(client: Client, lost: bool) -> Json:
     terminal.require("pinning a key")
     home = keys.folder(os.environ)
     key, trust = keys.find(home), client.call("key trust")
-    pinned, endorsement = trust["pin"], None
+    pinned, endorsement, opened = trust["pin"], None, {}
     if pinned and pinned["public"] == key.public:
         return {"key": trust["key"], "trust_breaks": trust["trust_breaks"]}
     if pinned and not lost:
         old = keys.find(home, pinned["public"])
         terminal.show([f"The pinned key {old.fingerprint} must hand over to {key.fingerprint}."])
-        endorsement = _unlock(old, "old key").endorse(
-            trust["workspace"], pinned["node"], key.public
-        )
+        signer = _unlock(old, "old key")
+        endorsement = signer.endorse(trust["workspace"], pinned["node"], key.public)
+        opened = signer.open(trust["locks"])  # So that each holdout goes over to the new key.
 
     def sign_pin(_: Client, statement: Json, __: str | None) -> Json:
         terminal.show(statement["shown"])
-        return _unlock(key).sign(statement)
+        return {**_unlock(key).sign(statement), "opened": opened}
 
     pinning = Client(client.root, sign_pin)
     return pinning.call("key pin", **signing.pin_of(key), endorsement=endorsement)

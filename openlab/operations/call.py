@@ -120,4 +120,10 @@ class Served(Call):
             statement = acts.statement(self.record, entry, shown)
             raise Unsigned(statement, pin.data["public"] if pin else None)
         signer = entry if kind == "key" or pin is None else pin
+        act = {key: value for key, value in act.items() if key != "opened"}
         return replace(entry, actor=f"person:{signer.data.get('handle')}", act=act)
+
+    def opened(self) -> Mapping[str, str]:
+        """The secrets of the locks that the signer opened. They are never recorded."""
+        opened = self.request.get("act", {}).get("opened")
+        return opened if isinstance(opened, dict) else {}

@@ -10,6 +10,7 @@ from openlab.errors import Refusal, usage
 from openlab.ledger import acts, heads
 from openlab.ledger.verify import verify as verify_record
 from openlab.operations.call import Call, Served
+from openlab.studies.data.vault import Vault
 from openlab.studies.plans import plan as plans
 
 
@@ -27,19 +28,25 @@ def verify(call: Call, name: str | None, fingerprint: list[str]) -> dict[str, An
 def trust(call: Call) -> dict[str, Any]:
     trust = acts.Trust.of(call.record)
     pin = {"node": trust.pin.id, "public": trust.pin.data["public"]} if trust.pin else None
-    return {"workspace": trust.workspace, "pin": pin, **trust.summary()}
+    locks = Vault(call.workspace).locks()
+    return {"workspace": trust.workspace, "pin": pin, "locks": locks, **trust.summary()}
 
 
 async def pin(
     call: Served, handle: str, public: str, demo: str | None, endorsement: str | None
 ) -> dict[str, Any]:
+    from openlab.supervisor import datasets  # Not for `verify`, which needs no supervisor.
+
     if not re.fullmatch("[0-9a-f]{64}", public):
         raise usage("that is not a public key", "Use `openlab person pin`.")
     shown = [f"Pin the key {acts.fingerprint(public)} of {handle} in this workspace."]
     if call.record.last("key") and not endorsement:
         shown.append("The key before has not signed this: the record will show a break in trust.")
+        if Vault(call.workspace).locks():
+            shown.append("Held-out rows stay encrypted to it, until restored from their source.")
     data = {"handle": handle, "public": public, "demo": demo, "endorsement": endorsement}
     call.supervisor.ledger.append(call.signed("key", "", data, shown))
+    await datasets.lock_up(call.supervisor, call.opened())
     return acts.Trust.of(call.record).summary()
 
 

@@ -29,6 +29,8 @@ def sign(client: Client, signer: Signer, statement: Json, pinned: str | None) ->
     if not pinned:
         pinning = Client(client.root, lambda _, pin, __: signer.sign(pin))
         pinning.call("key pin", **pin_of(signer.key))
+        if "locks" in statement:  # The pin has just had the holdout encrypted.
+            statement = {**statement, "locks": client.call("key trust")["locks"]}
     return signer.sign(statement)
 
 

@@ -12,7 +12,7 @@ from openlab.studies.data import places
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
 from openlab.studies.trials import params, results
-from openlab.supervisor import trials
+from openlab.supervisor import datasets, trials
 
 _ROWS = ("rows", "research_rows", "holdout_rows", "exploration_rows")
 
@@ -27,6 +27,8 @@ async def new(call: Served, name: str, data: Path | None, **flags: object) -> di
 
 async def materialise(call: Served, name: str) -> dict[str, Any]:
     _, dataset = await trials.agreed_plan(call.supervisor, call.asker(), name)
+    if study := seal.sealed(call.record, name):
+        await datasets.restore(call.supervisor, study, call.asker().compute)
     shown = {key: dataset.data[key] for key in (*_ROWS, "notes")}
     return {"study": name, "dataset": dataset.id, **shown}
 

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import io
+import os
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,37 +14,79 @@ import numpy as np
 import pandas as pd
 
 from openlab import files
-from openlab.ledger.objects import Objects
-from openlab.studies.data import columns, places, split, tables
+from openlab.ledger.nodes import Node, digest
+from openlab.ledger.objects import Objects, reference
+from openlab.studies.data import links, places, recognition, sharing, sources, split
+from openlab.studies.data.limits import bad_data
+from openlab.studies.data.places import PATH
 from openlab.studies.data.split import EXPLORATION, FOLD, HOLDOUT
+from openlab.studies.data.vault import Vault
 from openlab.studies.plans.plan import Plan
 from openlab.workspace import Workspace
 
+Json = dict[str, Any]
 
-def materialise(workspace: Workspace, name: str, plan: Plan, source: Path) -> dict[str, Any]:
-    """Returns the data of the `dataset` node."""
-    objects = Objects(workspace.objects)
-    table = tables.read(source, columns.named(plan.data), plan.data.sheet)
-    frame = columns.typed(table, plan.data, plan.is_temporal, plan.has_classes)
-    rows = split.assign(frame, plan)
-    research = rows[rows[FOLD] != HOLDOUT]
-    exploration = split.plain(rows[rows[FOLD] == EXPLORATION])
-    holdout = to_bytes(rows[rows[FOLD] == HOLDOUT])
-    holdout_digest = hashlib.sha256(holdout).hexdigest()
-    files.write(places.holdout(workspace, holdout_digest), holdout, 0o600)
+
+def materialise(
+    workspace: Workspace,
+    name: str,
+    plan: Plan,
+    source: Path,
+    binding: Sequence[Node] = (),
+    lapsed: Sequence[Node] = (),
+    public: str | None = None,
+) -> Json:
+    """The data of the `dataset` node. It keeps to the `binding` ones, and `public` is the pin."""
+    objects, reader = Objects(workspace.objects), sources.Reader(workspace, plan)
+    rows, pool = _split(reader, reader.whole(name, source), binding)
+    research, held = (rows[(rows[FOLD] == HOLDOUT) == is_held] for is_held in (False, True))
+    del rows
+    about = hold_out(reader, held, research, source, public)
+    exploration = split.plain(research[research[FOLD] == EXPLORATION])
+    if reader.files:
+        exploration = _stage_files(reader, name, about, research, exploration)
+        origins = {n: os.path.relpath(p, source) for n, p in _files(reader, research).items()}
+        about["origins"] = objects.put_json(origins)  # For a script that reads its own folder.
     files.write(places.exploration(workspace, name), exploration.to_csv(index=False).encode())
+    stored = objects.put(to_bytes(research))
     return {
-        "pool": _pool(frame),
-        "columns": list(frame.columns),
-        "notes": table.notes,
-        "rows": len(rows),
+        **about,
+        "pool": pool or digest("pool", [stored, about["holdout"]])[:16],
+        "heeds": [node.id for node in binding],
+        "exposed_rows": sharing.exposed(workspace, split.plain(held), lapsed),
+        "rows": len(research) + len(held),
         "research_rows": len(research),
-        "holdout_rows": len(rows) - len(research),
         "exploration_rows": len(exploration),
-        "research": objects.put(to_bytes(research)),
-        "holdout": holdout_digest,
+        "research": stored,
         "steps": _stage(objects, research, plan),
     }
+
+
+def restore(
+    workspace: Workspace,
+    name: str,
+    plan: Plan,
+    source: Path,
+    binding: Sequence[Node],
+    dataset: Node,
+    public: str | None,
+) -> None:
+    """Hold the dataset's rows out again, and link its files, if the source still gives just it."""
+    reader, about = sources.Reader(workspace, plan), dataset.data
+    rows, _ = _split(reader, reader.whole(name, source), binding)
+    is_held = rows[FOLD] == HOLDOUT
+    if hashlib.sha256(held := to_bytes(rows[is_held])).hexdigest() != about["holdout"] or (
+        reference(to_bytes(rows[~is_held])) != about["research"]
+    ):
+        raise bad_data(
+            f"{source.name} no longer gives the rows that {name} was sealed with, so they cannot "
+            "be restored from it",
+            "Put it back as it was.",
+        )
+    Vault(workspace).put(held, public)
+    parts = {"holdout": is_held, "research": ~is_held, "exploration": rows[FOLD] == EXPLORATION}
+    for part, staged in about.get("files", {}).items():
+        links.stage(workspace, staged["home"], _files(reader, rows[parts[part]]))
 
 
 def to_bytes(frame: pd.DataFrame) -> bytes:
@@ -52,13 +97,75 @@ def load(objects: Objects, ref: str) -> pd.DataFrame:
     return pd.read_parquet(io.BytesIO(objects.get(ref)))
 
 
-def _pool(frame: pd.DataFrame) -> str:
-    """The same for the same rows, in whatever order."""
-    hashes = pd.util.hash_pandas_object(frame[sorted(frame.columns)], index=False)
-    return hashlib.sha256(np.sort(hashes.to_numpy()).tobytes()).hexdigest()[:16]
+def _split(
+    reader: sources.Reader, frame: pd.DataFrame, binding: Sequence[Node]
+) -> tuple[pd.DataFrame, str | None]:
+    """The rows with their folds, and the pool that they already belong to."""
+    plan, given = reader.plan, frame.pop(sources.PART).to_numpy()
+    known, units = sharing.known(reader.workspace, frame, binding), split.units_of(frame, plan)
+    parts = split.own(given, units, plan)
+    if known.kin:
+        parts = sharing.followed(known, parts, units, plan)
+        reader.notes.append(
+            f"These are the rows of the study {known.study}, so they keep its split, and share its "
+            "trials, its looks and its budget."
+        )
+    if foreign := known.is_foreign.sum():
+        frame, units = frame[~known.is_foreign], units[~known.is_foreign]
+        reader.notes.append(f"{foreign:,} rows are held out by another study, and were left out.")
+    return split.assign(frame, units, parts, plan), known.kin[0].data["pool"] if known.kin else None
 
 
-def _stage(objects: Objects, research: pd.DataFrame, plan: Plan) -> list[dict[str, Any]]:
+def hold_out(
+    reader: sources.Reader,
+    held: pd.DataFrame,
+    research: pd.DataFrame,
+    source: Path,
+    public: str | None,
+) -> Json:
+    """Put rows in the vault. Returns what a `dataset` and an `extension` node both say of them."""
+    workspace, data = reader.workspace, reader.plan.data
+    about: Json = {
+        "columns": list(reader.like or ()),
+        "kinds": reader.like,
+        "target": data.target,
+        "time": data.time,
+        "group": data.group,
+        "until": str(held[data.time].max()) if data.time else None,
+        "notes": reader.notes,
+        "holdout_rows": len(held),
+        "holdout": Vault(workspace).put(to_bytes(held), public),
+    }
+    if reader.files:
+        staged = links.stage(workspace, links.home_for(workspace, source), _files(reader, held))
+        links.trust(workspace, staged)
+        about["files"] = {"holdout": staged}
+    return {**about, "index": recognition.index(workspace, about, held, research)}
+
+
+def _files(reader: sources.Reader, rows: pd.DataFrame) -> dict[str, str]:
+    return {name: reader.files[name] for name in rows[PATH]}
+
+
+def _stage_files(
+    reader: sources.Reader, name: str, about: Json, research: pd.DataFrame, shown: pd.DataFrame
+) -> pd.DataFrame:
+    """Adds the research files to `about`. Returns the exploration rows, with paths that open."""
+    workspace, home = reader.workspace, about["files"]["holdout"]["home"]
+    about["files"]["research"] = links.stage(workspace, home, _files(reader, research))
+    about["files"]["exploration"] = links.stage(workspace, home, _files(reader, shown))
+    shutil.rmtree(folder := workspace.exploration / f"{name}.files", ignore_errors=True)
+    if Path(home).is_absolute():
+        reader.notes.append("Agents get no files, since those are on another file system.")
+    else:
+        links.link(folder, sorted(_files(reader, shown).items()))
+        shown = shown.assign(**{PATH: f"{folder}/" + shown[PATH]})
+    for part in ("research", "exploration"):  # Last, since each new link touches its file.
+        links.trust(workspace, about["files"][part])
+    return shown
+
+
+def _stage(objects: Objects, research: pd.DataFrame, plan: Plan) -> list[Json]:
     """What each process of a trial is given, and how many predictions it owes.
 
     A tabular fold gets a process of its own, which never holds a target that it predicts.

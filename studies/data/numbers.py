@@ -41,7 +41,7 @@ def parse(text: pa.ChunkedArray, mark: str) -> np.ndarray:
     """Floats under this decimal mark, with NaN for what is no number."""
     plain = rf"^[+-]?(\d+[{mark}]?\d*|[{mark}]\d+)([eE][+-]?\d+)?$"
     fits = pc.match_substring_regex(text, plain)
-    if not pc.all(pc.or_(fits, pc.equal(text, ""))).as_py():
+    if pc.all(pc.or_(fits, pc.equal(text, ""))).as_py() is False:  # With no cells, it is None.
         text = _respelled(text, mark)
         fits = pc.match_substring_regex(text, plain)
     text = pc.if_else(fits, pc.replace_substring(text, ",", ".") if mark == "," else text, None)

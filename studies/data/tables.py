@@ -58,9 +58,7 @@ class RawTable:
 def read(path: Path, named: Sequence[str] = (), sheet: str | None = None) -> RawTable:
     """`named` are columns that should be there. They are found in any letter case."""
     try:
-        if not stat.S_ISREG((status := path.stat()).st_mode):
-            raise bad_data(f"{path} is not a file", "Give one CSV, TSV, Parquet or xlsx file.")
-        limits.check_bytes(path.name, status.st_size)
+        require_file(path)
         with open(path, "rb") as file:
             start = file.read(32)
         for mark, what in _OTHER_FORMATS.items():
@@ -77,13 +75,20 @@ def read(path: Path, named: Sequence[str] = (), sheet: str | None = None) -> Raw
         raise bad_data(f"{path} cannot be read: {error.strerror}", "Check the path.") from None
     if not len(table.lines):
         raise bad_data(f"{path.name} has no rows", "Give it a header, and rows below that.")
-    spelling = {_folded(name): name for name in named if name not in table.cells}
-    table.cells = {spelling.pop(_folded(name), name): text for name, text in table.cells.items()}
+    spelling = {folded(name): name for name in named if name not in table.cells}
+    table.cells = {spelling.pop(folded(name), name): text for name, text in table.cells.items()}
     return table
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
+def require_file(path: Path) -> None:
+    """Raises `OSError` if there is nothing there."""
+    if not stat.S_ISREG((status := path.stat()).st_mode):
+        raise bad_data(f"{path} is not a file", "Give one CSV, TSV, Parquet or xlsx file.")
+    limits.check_bytes(path.name, status.st_size)
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.replace("_", " ").split())).casefold()
 
 
 def _from_parquet(path: Path) -> RawTable:
@@ -121,7 +126,7 @@ def _from_rows(name: str, rows: Rows, named: Sequence[str], separator: str, abou
     table = RawTable(name, {}, np.arange(0), separator)
     if at and not top[0][1][0].startswith("sep="):
         table.notes.append(f"What is above the header, on line {top[at][0]}, was left out.")
-    if body and all(_UNIT.fullmatch(cell.strip()) for cell in body[0][1]):
+    if body and _are_units(body[0][1], [row for _, row in body[1:]]):
         table.notes.append(f"The row of units on line {body.pop(0)[0]} was left out.")
     kept = _data_rows(table, itertools.chain(body, rows), header)
     chunks: list[list[pa.Array]] = [[] for _ in header]
@@ -141,11 +146,19 @@ def _header_among(rows: Sequence[list[str]], named: Sequence[str]) -> int:
     """The first row that names the wanted columns, or else the first that is as full as most."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     usual = sorted(filled)[len(filled) // 2]
-    wanted = set(map(_folded, named))
+    wanted = set(map(folded, named))
     for at, row in enumerate(rows):
-        if wanted and wanted <= set(map(_folded, row)) and filled[at] >= usual - 1:
+        if wanted and wanted <= set(map(folded, row)) and filled[at] >= usual - 1:
             return at
     return next(at for at, row in enumerate(rows) if filled[at] + (not row[0].strip()) >= usual)
+
+
+def _are_units(row: list[str], below: Sequence[list[str]]) -> bool:
+    """All in brackets, or else with no digit above rows that each have two cells of digits."""
+    if all(_UNIT.fullmatch(cell.strip()) for cell in row):
+        return True
+    counts = [sum(bool(re.match(r"\s*-?\d", cell)) for cell in each) for each in (row, *below[:20])]
+    return counts[0] == 0 and min(counts[1:], default=0) >= 2
 
 
 def _data_rows(table: RawTable, rows: Rows, header: list[str]) -> Rows:
@@ -203,7 +216,7 @@ def _named(
         name = unicodedata.normalize("NFC", " ".join(name.strip(_FILLER).split()))
         if name in ("", "Unnamed: 0") and (_is_empty(column) or _counts_rows(column)):
             continue
-        if name in cells or name in ("__unit__", "__fold__"):
+        if name in cells or name in ("__unit__", "__fold__", "__part__"):
             raise bad_data(f"{file} has a second column named {name!r}", "Rename it.")
         cells[name or f"column {number}"] = pa.chunked_array(column)
     return cells

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -12,6 +13,7 @@ from openlab.errors import Refusal
 from openlab.ledger.objects import reference
 from openlab.ledger.record import Record
 from openlab.sandbox.listing import Listing, scan
+from openlab.studies.data import places, pools
 from openlab.studies.plans import plan as plans
 from openlab.tomlfile import TomlFile
 from openlab.workspace import Workspace
@@ -31,17 +33,19 @@ class Withheld:
     def of(cls, workspace: Workspace, record: Record) -> Withheld:
         """From every dataset on the record, and every plan on disk, valid or not."""
         withheld = cls(workspace)
-        for dataset in record.nodes("dataset"):
-            withheld._add(dataset.topic, dataset.data["source"], dataset.data["target"])
-            withheld.contents.add(dataset.data["source_digest"])
+        for node in record.of_kinds("dataset", "extension"):
+            withheld._add(pools.study_of(node), node.data["sources"], node.data["target"])
+            withheld.contents.update(node.data["sources"].values())
+            homes = (staged["home"] for staged in node.data.get("files", {}).values())
+            withheld.sources.update(Path(home) for home in homes if os.path.isabs(home))
         for name in plans.names(workspace.root):
             with suppress(Refusal, KeyError, TypeError, AttributeError):
-                data = TomlFile.read(workspace.root, f"{name}/{plans.FILE}", "").values()["data"]
-                withheld._add(name, data.get("file") or data["recipe"], data.get("target"))
+                plan = TomlFile.read(workspace.root, f"{name}/{plans.FILE}", "").values()
+                withheld._add(name, places.named_by(plan), plan["data"].get("target"))
         return withheld
 
-    def _add(self, study: str, source: str, target: str | None) -> None:
-        self.sources.add(source_path(self.workspace, study, source))
+    def _add(self, study: str, sources: Iterable[str], target: str | None) -> None:
+        self.sources.update(source_path(self.workspace, study, source) for source in sources)
         self.targets.update([str(target)] if target else [])
 
     def hidden(self) -> list[Path]:

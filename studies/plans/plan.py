@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from openlab.errors import Refusal, unknown
 from openlab.ledger.nodes import canonical, digest
@@ -34,7 +42,12 @@ def as_json(value: Any) -> Any:
     return value
 
 
+def _spelt(time: object) -> object:
+    return str(time) if isinstance(time, datetime.date) or type(time) in (int, float) else time
+
+
 Param = Annotated[Any, AfterValidator(as_json)]
+Time = Annotated[str, BeforeValidator(_spelt)]  # With quotes or without.
 
 
 class About(Table):
@@ -45,6 +58,7 @@ class About(Table):
 class Data(Table):
     file: str | None = None  # Relative to the study's folder, as is the recipe.
     recipe: str | None = None
+    labels: str | None = None  # For a folder: a table of its files.
     sheet: str | None = None
     dates: Literal["dmy", "mdy"] | None = None
     decimal: Literal["point", "comma"] | None = None
@@ -59,6 +73,12 @@ class Split(Table):
     exploration: float = Field(default=0.4, gt=0, lt=1)  # Of the research rows.
     folds: int = Field(default=5, ge=1, le=50)
     seed: NonNegativeInt = 0
+    # The person's own split, given in one of three ways. The fractions decide what it leaves open.
+    column: str | None = None
+    validation_from: Time | None = None
+    holdout_from: Time | None = None
+    validation_file: str | None = None
+    holdout_file: str | None = None
 
 
 class Evaluation(Table):
@@ -166,7 +186,7 @@ def read(root: Path, name: str) -> Plan:
         raise not_for(kind, "command that is about trials")
     file = file_of(root, name)
     plan = file.parse(Plan)
-    if problems := list(_problems(file, plan)):
+    if problems := [*_problems(file, plan), *_split_problems(file, plan)]:
         raise file.refusal(problems)
     return plan
 
@@ -197,6 +217,23 @@ def _problems(file: TomlFile, plan: Plan) -> Iterator[Problem]:
     for name in set(plan.evaluation.baselines) - set(known):
         message = f"a {plan.study.template} study has no baseline named {name!r}"
         yield file.problem(["evaluation", "baselines"], message, f"Use: {', '.join(known)}.")
+
+
+def _split_problems(file: TomlFile, plan: Plan) -> Iterator[Problem]:
+    split = plan.split
+    by_date = split.validation_from or split.holdout_from
+    if sum(map(bool, (split.column, by_date, split.validation_file or split.holdout_file))) > 1:
+        message = "[split] goes by more than one of a column, dates and files"
+        yield file.problem(["split"], message, "Keep one of them.")
+    if by_date and not split.holdout_from:
+        message = "validation_from needs holdout_from"
+        yield file.problem(["split", "validation_from"], message, "Add it.")
+    if by_date and not plan.data.time:
+        message = "a split by date needs the time column"
+        yield file.problem(["split", "holdout_from"], message, 'Add time = "NAME" under [data].')
+    if split.column and split.column in (plan.data.target, plan.data.time, plan.data.group):
+        message = "the split's column is also the target, the time or the group"
+        yield file.problem(["split", "column"], message, "Name one of train, validation and test.")
 
 
 def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, list[Any]]:

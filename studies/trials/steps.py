@@ -16,6 +16,7 @@ from openlab.studies.plans.seal import Sealed
 _FIT = Path(__file__).with_name("fit.py")
 _LOG_LINES = 15
 WALK, AUDIT = "walk", "audit"  # The two steps of a temporal trial.
+APPLY = "apply"  # The one step of a look, or of a prediction.
 CHECK = "check"  # The one step of a check.
 _AUDIT_PATIENCE = 10  # It calls features() for each audited step, where the walk calls it once.
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # Steps run side by side.

@@ -74,6 +74,7 @@ SAVED = {
     "old mac": lambda: text(end="\r"),
     "sep line": lambda: "sep=;\n" + text(";"),
     "title rows": lambda: "Sales report,,,,\nExported in 2024\n\n" + text(),
+    "a row of units": lambda: text().replace("\n", "\n,-,,,EUR\n", 1),
     "empty rows": lambda: text(end="\n,,,,\n\n"),
     "a total and a note": lambda: text() + "Total,,,,1001242.6\nSource: the tills\n",
     "header in capitals": lambda: text().replace("date,", " DATE ,").replace(",y\n", ",Y\n"),
@@ -132,6 +133,10 @@ def test_the_plan_settles_what_is_ambiguous(read):
     with pytest.raises(Refusal, match=r"(?s)2 tables.*S1, S2"):
         read(two)
     assert len(read(two, sheet="S2")) == 2
+
+
+def test_a_column_with_nothing_in_it_is_kept(read):
+    assert read("date,note,y\n2024-01-01,,1\n2024-01-02,,2\n")["note"].isna().all()
 
 
 def test_na_is_a_class_and_a_group(read):

@@ -1,0 +1,89 @@
+"""Says who could read a study's held-out rows, from how things are now and what the record has."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from openlab.ledger import acts, locks
+from openlab.ledger.nodes import Node
+from openlab.ledger.record import Record
+from openlab.studies.data import pools
+from openlab.studies.data.vault import Vault
+from openlab.studies.data.withheld import source_path
+from openlab.workspace import Workspace
+
+_ANYONE = "any program under your account, such as a session that you start yourself"
+Gap = tuple[str, str | None]  # Who could read them and how, and the fix if there still is one.
+
+
+def of(workspace: Workspace, record: Record, holdouts: Sequence[Node]) -> dict[str, Any]:
+    """`holdouts` are the study's dataset, then its extensions. The last is what a look scores."""
+    node, vault = holdouts[-1], Vault(workspace)
+    lock = vault.lock_of(node.data["holdout"]) if vault.has(node.data["holdout"]) else None
+    kin = [each for each in record.of_kinds("dataset", "extension") if _is_kin(each, node)]
+    readable = list(dict.fromkeys(_readable(workspace, kin)))
+    gaps = [
+        *_of_the_vault(vault, record, node, lock),
+        *map(_of_a_source, readable),
+        *_of_the_past(record, node),
+    ]
+    return {
+        "rows": node.data["holdout_rows"],
+        "extensions": len(holdouts) - 1,
+        "encrypted_to": acts.fingerprint(locks.owner(lock)) if lock else None,
+        "readable_sources": readable,
+        "gaps": [{"what": what, "fix": fix} for what, fix in gaps],
+    }
+
+
+def _is_kin(other: Node, node: Node) -> bool:
+    """Another study's copy of the data gives the rows away too, unless they came after it."""
+    is_too_old = node.kind == "extension" and other.seq < node.seq
+    return other.data["pool"] == node.data["pool"] and not is_too_old
+
+
+def _readable(workspace: Workspace, nodes: Sequence[Node]) -> Iterator[str]:
+    for node in nodes:
+        for source in node.data["sources"]:
+            if os.access(path := source_path(workspace, pools.study_of(node), source), os.R_OK):
+                yield str(path)
+
+
+def _of_the_vault(vault: Vault, record: Record, node: Node, lock: str | None) -> Iterator[Gap]:
+    pin, first_pin = record.last("key"), record.first("key")
+    again = f"With the source in place, `openlab study materialise {pools.study_of(node)}`."
+    again_if_so = again if node.kind == "dataset" else None
+    if not vault.has(node.data["holdout"]):
+        yield "They are gone from .openlab/holdout, so no look can score them.", again_if_so
+    elif lock is None:
+        yield (
+            f"They are not encrypted: {_ANYONE}, can read them in .openlab/holdout.",
+            "Run `openlab person pin`. With no key yet, first `openlab person init --handle NAME`.",
+        )
+    elif pin and locks.owner(lock) != pin.data["public"]:
+        yield "Their key is no longer the pinned one, so no look can open them.", again_if_so
+    if lock and first_pin and first_pin.seq > node.seq:
+        yield "They lay unencrypted in .openlab/holdout until your key was pinned.", None
+    if "files" in node.data:
+        yield f"Their files, without names or labels, can be read by {_ANYONE}.", None
+
+
+def _of_a_source(path: str) -> Gap:
+    return (
+        f"The source {path} can still be read by {_ANYONE}.",
+        "Once the study is sealed, it is not needed here: move it to another account or machine, "
+        "and out of git's history if it is there.",
+    )
+
+
+def _of_the_past(record: Record, node: Node) -> Iterator[Gap]:
+    if exposed := node.data.get("exposed_rows"):
+        yield f"{exposed:,} of them were research rows under an earlier split.", None
+    for kind, who in (("trial", "Study code"), ("agent", "An agent")):
+        if (last := record.last(kind, sandboxed=False)) and last.seq > node.seq:
+            yield (
+                f"{who} has run without a sandbox, and could read all that you can.",
+                "Install bubblewrap, for later runs. `openlab doctor` checks it.",
+            )

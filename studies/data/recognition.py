@@ -1,0 +1,129 @@
+"""Finds the rows of an earlier dataset in a table, however it was saved since.
+
+Research rows are compared with the stored ones. Held-out rows are known by an index of keyed hashes
+that leave the target out, so that the index cannot give away what a look will score.
+"""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from openlab.ledger.nodes import altered
+from openlab.ledger.objects import Objects
+from openlab.studies.data import fingerprints, places, tables
+from openlab.studies.data.split import EXPLORATION, FOLD, OPEN, SCORED, UNKNOWN
+from openlab.workspace import Workspace
+
+About = Mapping[str, Any]  # The data of a `dataset` or an `extension` node.
+Pairs = dict[str, str]  # From the earlier columns' names to the table's.
+_BIT_VALUES_MIN = 20  # With fewer distinct targets, one bit would say too much about each.
+_BIT_ROWS_MIN = 16  # With fewer rows, the bits could agree by chance.
+
+
+class Found(NamedTuple):
+    research: np.ndarray  # Each row's part there: OPEN, SCORED, or UNKNOWN.
+    is_held: np.ndarray  # It has the inputs of a held-out row. Other data may have those too,
+    is_sure: bool  # unless this holds.
+
+
+def index(workspace: Workspace, about: About, held: pd.DataFrame, research: pd.DataFrame) -> str:
+    """Store the index of these held-out rows. Inputs that a research row has too are no secret."""
+    key, inputs, target = places.row_key(workspace), _inputs(about), about["target"]
+    hashes = fingerprints.of_rows(held, inputs)
+    is_secret = ~np.isin(hashes, fingerprints.of_rows(research, inputs))
+    hashes, first = np.unique(fingerprints.keyed(key, hashes[is_secret]), return_index=True)
+    has_bits = held[target].nunique() >= _BIT_VALUES_MIN and not _tells_apart(held, inputs, about)
+    bits = _bits(key, held, [*inputs, target])[is_secret][first] if has_bits else np.zeros(0, bool)
+    file = io.BytesIO()
+    for array in (_mark(key), np.array(_tells_apart(held, inputs, about)), hashes, bits):
+        np.save(file, array)
+    return Objects(workspace.objects).put(file.getvalue())
+
+
+def find(workspace: Workspace, frame: pd.DataFrame, about: About) -> Found:
+    pairs = _aligned(about["columns"], list(frame.columns))
+    parts = np.full(len(frame), UNKNOWN)
+    if about.get("research") and pairs:
+        stored = io.BytesIO(Objects(workspace.objects).get(about["research"]))
+        research = pd.read_parquet(stored, columns=[*pairs, FOLD])
+        twins = _twins(frame, research, pairs, about)
+        is_open = research[FOLD].to_numpy()[twins] == EXPLORATION
+        parts = np.select([twins < 0, is_open], [UNKNOWN, OPEN], SCORED)
+    is_held, is_sure = held(workspace, frame, about)
+    return Found(parts, is_held & (parts == UNKNOWN), is_sure)
+
+
+def held(workspace: Workspace, frame: pd.DataFrame, about: About) -> tuple[np.ndarray, bool]:
+    """`Found.is_held` and `Found.is_sure`."""
+    key, pairs = places.row_key(workspace), _aligned(about["columns"], list(frame.columns))
+    file = io.BytesIO(Objects(workspace.objects).get(about["index"]))
+    mark, tells_apart, hashes, bits = (np.load(file) for _ in range(4))
+    if mark != _mark(key):
+        raise altered("the key that held-out rows are recognised by, .openlab/rows.key, was lost")
+    if not set(_inputs(about)) <= set(pairs):
+        return np.zeros(len(frame), bool), False
+    inputs = [pairs[name] for name in _inputs(about)]
+    at = pd.Index(hashes).get_indexer(fingerprints.keyed(key, fingerprints.of_rows(frame, inputs)))
+    is_held = np.asarray(at >= 0)
+    if len(bits) and about["target"] in pairs and is_held.sum() >= _BIT_ROWS_MIN:
+        theirs = _bits(key, frame[is_held], [*inputs, pairs[about["target"]]])
+        return is_held, bool((theirs == bits[at[is_held]]).mean() > 0.95)
+    return is_held, bool(tells_apart)
+
+
+def _inputs(about: About) -> list[str]:
+    return [name for name in about["columns"] if name != about["target"]]
+
+
+def _mark(key: bytes) -> np.ndarray:
+    return fingerprints.keyed(key, np.zeros(1))
+
+
+def _bits(key: bytes, frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """One bit of each whole row's hash. It tells two series with the same dates apart."""
+    return np.asarray(fingerprints.keyed(key, fingerprints.of_rows(frame, names)) % 2 == 1)
+
+
+def _tells_apart(frame: pd.DataFrame, names: Sequence[str], about: About) -> bool:
+    """Whether these columns identify rows. A time, a counter or a calendar alone would not."""
+    names = [name for name in names if name not in (about["time"], about["group"])]
+    if about.get("files") and places.PATH in names:
+        return True
+    return len(names) > 1 and 2 * len(pd.unique(fingerprints.of_rows(frame, names))) > len(frame)
+
+
+def _aligned(theirs: Sequence[str], ours: Sequence[str]) -> Pairs:
+    """By name. If as many are left over on each side, those were renamed."""
+    spelt = {tables.folded(name): name for name in ours}
+    pairs = {name: spelt[key] for name in theirs if (key := tables.folded(name)) in spelt}
+    lost, new = [n for n in theirs if n not in pairs], [n for n in ours if n not in pairs.values()]
+    return pairs | (dict(zip(lost, new, strict=True)) if len(lost) == len(new) else {})
+
+
+def _twins(frame: pd.DataFrame, research: pd.DataFrame, pairs: Pairs, about: About) -> np.ndarray:
+    """Where each row is among the research rows, or -1. A column that was redone is ignored."""
+
+    def by(names: list[str]) -> np.ndarray:
+        theirs = fingerprints.numbered(fingerprints.of_rows(research, names))
+        ours = fingerprints.numbered(fingerprints.of_rows(frame, (pairs[name] for name in names)))
+        return np.asarray(pd.Index(theirs).get_indexer(ours))
+
+    kept = [name for name in pairs if _share_values(research[name], frame[pairs[name]])]
+    inputs = [name for name in kept if name != about["target"]]
+    twins = np.full(len(frame), -1)
+    if inputs and inputs != kept and 2 * len(kept) > len(pairs):
+        twins = by(kept)
+    if _tells_apart(research, inputs, about):  # The same rows may have come with another target.
+        loose = by(inputs)
+        twins = loose if 0.9 * (loose >= 0).sum() > (twins >= 0).sum() else twins
+    return twins
+
+
+def _share_values(one: pd.Series, other: pd.Series) -> bool:
+    ones, others = (pd.unique(fingerprints.of_cells(column)) for column in (one, other))
+    return bool(4 * pd.Index(ones).isin(others).sum() >= min(len(ones), len(others)))

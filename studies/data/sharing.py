@@ -1,0 +1,91 @@
+"""Makes a study whose rows are already on the record share their pool and their split."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from openlab.ledger.nodes import Node
+from openlab.studies.data import pools, recognition, split
+from openlab.studies.data.limits import bad_data
+from openlab.studies.data.recognition import Found
+from openlab.studies.data.split import HELD, UNKNOWN
+from openlab.studies.plans.plan import Plan
+from openlab.workspace import Workspace
+
+
+class Known(NamedTuple):
+    """What the record has of a table's rows."""
+
+    kin: list[Node]  # The datasets and extensions of the pool that it belongs to, if any.
+    parts: np.ndarray  # Each row's most secret part in those.
+    is_foreign: np.ndarray  # It is held out in another pool.
+
+    @property
+    def study(self) -> str:
+        return pools.study_of(self.kin[0])
+
+
+def known(
+    workspace: Workspace, frame: pd.DataFrame, nodes: Sequence[Node], pool: str | None = None
+) -> Known:
+    """`pool` is given for rows that are to join it, however few of them it has."""
+    found = [(node, recognition.find(workspace, frame, node.data)) for node in nodes]
+    same = {
+        node.data["pool"]: node
+        for node, each in found
+        if node.data["pool"] == pool or _is_same(node, each)
+    }
+    if len(same) > 1:
+        raise bad_data(
+            f"these are the rows of {' and '.join(map(pools.study_of, same.values()))} together",
+            "Each of those has a count of its own. Use a new workspace for the joined data.",
+        )
+    parts, is_foreign = np.full(len(frame), UNKNOWN), np.zeros(len(frame), bool)
+    for node, each in found:
+        if node.data["pool"] in same:
+            parts = np.maximum(parts, np.where(each.is_held, HELD, each.research))
+        elif each.is_sure:
+            is_foreign |= each.is_held
+    return Known([node for node in nodes if node.data["pool"] in same], parts, is_foreign)
+
+
+def _is_same(node: Node, found: Found) -> bool:
+    """Half of the smaller table is in the other. Half of a holdout counts as that too."""
+    research, held = (found.research != UNKNOWN).sum(), found.is_held.sum()
+    rows = len(found.research)
+    if found.is_sure and 2 * held >= min(rows, node.data["holdout_rows"]):
+        return True
+    return bool(research) and 2 * research >= min(rows, node.data["research_rows"])
+
+
+def followed(known: Known, own: np.ndarray, units: np.ndarray, plan: Plan) -> np.ndarray:
+    """Each unit's part: the one that it has in the pool, whatever this plan's `own` split says."""
+    if not ((known.parts != UNKNOWN) & (known.parts != HELD)).any():
+        raise bad_data(
+            f"{(known.parts == HELD).sum():,} of these rows are held out by the study "
+            f"{known.study}, and none is a research row of it",
+            f"Use the data of {known.study} whole. For newer rows there is `openlab study extend`.",
+        )
+    if (parts := split.by_unit(known.parts, units, plan)) is None:
+        raise bad_data(
+            f"these rows keep the split of the study {known.study}, which {split.fault(plan)}",
+            f"Use the template and the group of {known.study}, or remove that study's folder if it "
+            "is not sealed.",
+        )
+    if plan.is_temporal:
+        return np.asarray(pd.Series(parts).replace(UNKNOWN, np.nan).bfill().fillna(HELD), int)
+    # A row that is not known could be a held-out one that was edited, unless all those are found.
+    are_new = (known.parts == HELD).sum() >= max(node.data["holdout_rows"] for node in known.kin)
+    return np.where(parts != UNKNOWN, parts, own if are_new else HELD)
+
+
+def exposed(workspace: Workspace, held: pd.DataFrame, nodes: Sequence[Node]) -> int:
+    """How many of these held-out rows were research rows in splits that no longer bind."""
+    was_research = np.zeros(len(held), bool)
+    for node in nodes:
+        was_research |= recognition.find(workspace, held, node.data).research != UNKNOWN
+    return int(was_research.sum())

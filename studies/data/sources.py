@@ -1,0 +1,153 @@
+"""Reads all that a plan names as its data into one frame, with the split that the user gave."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from openlab.studies.data import columns, folders, links, places, tables
+from openlab.studies.data.limits import bad_data
+from openlab.studies.data.places import PATH
+from openlab.studies.data.split import HELD, SCORED, UNKNOWN
+from openlab.studies.data.tables import RawTable
+from openlab.studies.data.withheld import source_path
+from openlab.studies.plans.plan import Plan
+from openlab.workspace import Workspace
+
+PART = folders.PART  # In a source's frame: the part that the user gave a row, or UNKNOWN.
+
+
+@dataclass
+class Reader:
+    workspace: Workspace
+    plan: Plan
+    like: Mapping[str, str] | None = None  # The columns' kinds. The first table read sets them.
+    notes: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # From each name in PATH to its file.
+
+    def read(self, path: Path, labels: Path | None = None, is_scored: bool = True) -> pd.DataFrame:
+        """A table or a folder, indexed by line, with PART. Rows to predict need no target."""
+        data, plan = self.plan.data, self.plan
+        column, paths = None if self.like else plan.split.column, None
+        unknown = [] if is_scored else self._not_known_ahead()
+        wanted = (*(self.like or ()), *columns.named(data), column)
+        named = [name for name in wanted if name and name not in unknown]
+        if path.is_dir():
+            target = data.target if is_scored else None
+            table, paths = folders.read(path, labels, target, named, data.sheet)
+        elif labels:
+            raise bad_data(f"{path.name} has labels, but is no folder", "Give labels only for one.")
+        else:
+            table = tables.read(path, named, data.sheet)
+        for name in unknown:
+            table.cells.setdefault(name, pa.chunked_array([[""] * len(table.lines)]))
+        parts = _given(table, column)
+        frame = columns.typed(table, data, plan.is_temporal, plan.has_classes, self.like, is_scored)
+        self.like = self.like or columns.kinds(frame)
+        frame[PART] = parts[frame.index]
+        if paths:
+            frame[PATH] = pd.Series(self._named(path, paths))
+        self.notes += table.notes
+        return frame.set_axis(np.array(paths or table.lines)[frame.index])
+
+    def _not_known_ahead(self) -> list[str]:
+        data = self.plan.data
+        known = (data.time, data.group, *data.known)
+        unknown = [name for name in self.like or () if name not in known]
+        return unknown if self.plan.is_temporal else [data.target]
+
+    def _named(self, folder: Path, paths: list[str]) -> list[str]:
+        key = places.row_key(self.workspace)
+        names = [links.name_of(key, f"{folder}/{path}") for path in paths]
+        self.files.update(zip(names, (f"{folder}/{path}" for path in paths), strict=True))
+        return names
+
+    def whole(self, study: str, main: Path) -> pd.DataFrame:
+        """All the plan's rows. `main` is its file, its folder, or what its recipe made."""
+        plan = self.plan
+
+        def at(name: str) -> Path:
+            return source_path(self.workspace, study, name)
+
+        frames = [self.read(main, at(plan.data.labels) if plan.data.labels else None)]
+        for name, part in ((plan.split.validation_file, SCORED), (plan.split.holdout_file, HELD)):
+            if name:
+                are_labels = main.is_dir() and not at(name).is_dir()
+                frame = self.read(main, at(name)) if are_labels else self.read(at(name))
+                frames.append(frame.assign(**{PART: part}))
+        frame = joined(frames)
+        for name, part in (("validation_from", SCORED), ("holdout_from", HELD)):
+            if getattr(plan.split, name):
+                frame.loc[frame[plan.data.time] >= self._time(name, frame), PART] = part
+        return self.distinct(frame)
+
+    def distinct(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A file that is there twice could be trained on and held out. Only the latter stays."""
+        if not self.files:
+            return frame
+        kept = frame.sort_values(PART, kind="stable").drop_duplicates(PATH, keep="last")
+        if left := len(frame) - len(kept):
+            self.notes.append(f"{left:,} files have the content of another, and were left out.")
+        return kept.sort_index()
+
+    def _time(self, key: str, frame: pd.DataFrame) -> object:
+        text, times = getattr(self.plan.split, key), frame[self.plan.data.time]
+        try:
+            if times.dtype.kind != "M":
+                time = float(text)
+            else:
+                time = pd.to_datetime(text, format="ISO8601", utc=True).tz_localize(None)
+        except ValueError:
+            fix = "Write it as YYYY-MM-DD, or as a number if the times are numbers."
+            raise bad_data(f"{key} = {text!r} is not a time of this data", fix) from None
+        if not times.min() < time <= times.max():
+            message = f"{key} = {text!r} leaves no rows on one side"
+            raise bad_data(message, f"Choose a time from {times.min()} to {times.max()}.")
+        return time
+
+
+def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """One below the other. Flags become numbers if some are missing, as they do in one file."""
+    kinds = {name: {frame[name].dtype.kind for frame in frames} for name in frames[0].columns}
+    mixed = {name: float for name, each in kinds.items() if each == {"b", "f"}}
+    return pd.concat([frame.astype(mixed) for frame in frames], ignore_index=True)
+
+
+def _given(table: RawTable, column: str | None) -> np.ndarray:
+    """Takes the column that gives the split out of the table."""
+    if not (name := column or (PART if PART in table.cells else None)):
+        return np.full(len(table.lines), UNKNOWN)
+    columns.require(table, [name])
+    at = pc.index_in(pc.utf8_lower(table.cells[name]), pa.array(list(folders.PART_WORDS)))
+    fix = "Write train, validation or test."
+    table.refuse_any(name, at.is_null(), "names no part of a split", fix)
+    del table.cells[name]
+    table.cells.pop(PART, None)
+    return np.asarray(np.array(list(folders.PART_WORDS.values()))[at.to_numpy()])
+
+
+def digest(path: Path) -> str:
+    """Of a file's content. Of a folder, only enough to tell that it has changed."""
+    hasher = hashlib.sha256()
+    try:
+        if path.is_dir():
+            for name in folders.listing(path):
+                status = os.stat(f"{path}/{name}")
+                hasher.update(os.fsencode(f"{name}\0{status.st_size} {status.st_mtime_ns}\0"))
+        else:
+            tables.require_file(path)
+            with open(path, "rb") as file:
+                while chunk := file.read(1 << 20):
+                    hasher.update(chunk)
+    except OSError as error:
+        fix = "Put it there, or correct its path in study.toml."
+        raise bad_data(f"{error.filename} cannot be read: {error.strerror}", fix) from None
+    return hasher.hexdigest()
