@@ -7,6 +7,7 @@ from openlab.studies import claims
 from openlab.studies.literature import guards as literature
 from openlab.studies.plans import seal
 from openlab.studies.proposals import approval
+from openlab.studies.replication import approval as replication
 from openlab.studies.trials import count
 
 GUARDS: Guards = {
@@ -20,4 +21,5 @@ GUARDS: Guards = {
     "claim": [claims.guard_claim],
     "approval": [approval.guard_approval],
     **literature.GUARDS,
+    **replication.GUARDS,
 }

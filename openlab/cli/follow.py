@@ -17,14 +17,19 @@ _FRAME_S = 0.25
 
 def proposal(client: Client, started: Json, name: str, detach: bool) -> Json:
     if not detach:
-        with suppress(KeyboardInterrupt):
-            frames = _frames(client, started["lead"])
-            if client.as_json:
-                for _ in frames:
-                    pass
-            else:
-                (_live if sys.stdout.isatty() else _changes)(frames)
+        tree(client, started["lead"])
     return client.call("propose status", name=name)
+
+
+def tree(client: Client, lead: str) -> None:
+    """Until the lead has ended, or Ctrl-C."""
+    with suppress(KeyboardInterrupt):
+        frames = _frames(client, lead)
+        if client.as_json:
+            for _ in frames:
+                pass
+        else:
+            (_live if sys.stdout.isatty() else _changes)(frames)
 
 
 def _frames(client: Client, lead: str) -> Iterator[list[Json]]:

@@ -156,10 +156,10 @@ def _shown(
             )
     lines += [f"Pays for {harness}: {payer}" for harness, payer in data["payers"].items()]
     lines += [] if data["payers"] else ["Pays: nobody, since no agent has a model"]
-    return [*lines, *_exposure(charter), f"Reason: {data['reason']}"]
+    return [*lines, *exposure(charter), f"Reason: {data['reason']}"]
 
 
-def _exposure(charter: Charter) -> list[str]:
+def exposure(charter: Charter) -> list[str]:
     if charter.sandbox is None:
         return [
             f"NOT SANDBOXED: {bubblewrap.find(charter.env.get('PATH'))}. Agents and study code run "

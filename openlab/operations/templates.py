@@ -21,7 +21,10 @@ class Own(NamedTuple):
     seal: str  # The kind of node that seals such a study.
 
 
-OWN = {"review": Own("reviews", "protocol")}
+OWN = {
+    "replication": Own("replications", "replication-approval"),
+    "review": Own("reviews", "protocol"),
+}
 
 
 def _sealed_as(call: Call, name: str) -> str | None:
@@ -48,12 +51,15 @@ def require(call: Call, name: str, template: str | None = None) -> None:
 
 def write_plan(call: Call, name: str, text: str) -> str:
     """Start a study's folder. Returns the plan's path from the top."""
+    require_free(call, name)
+    files.write(call.root / name / plans.FILE, text.encode())
+    return f"{name}/{plans.FILE}"
+
+
+def require_free(call: Call, name: str) -> None:
     require_unused(call, name)
-    plan = f"{name}/{plans.FILE}"
-    if os.path.lexists(call.root / plan):
-        raise _taken(f"{plan} already exists")
-    files.write(call.root / plan, text.encode())
-    return plan
+    if os.path.lexists(call.root / name / plans.FILE):
+        raise _taken(f"{name}/{plans.FILE} already exists")
 
 
 def require_unused(call: Call, name: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from openlab import files
 from openlab.errors import Refusal
@@ -85,7 +85,14 @@ def log_end(folder: Path) -> str:
     return "\n".join(files.tail(log_of(folder), 4000).strip().splitlines()[-_LOG_LINES:])
 
 
-def failure(what: str, plan: Plan, outcome: Outcome, folder: Path, meaning: str) -> Refusal:
+class Limited(Protocol):
+    """A plan of any kind, whose `run` has `seconds` and `memory_mb`."""
+
+    @property
+    def run(self) -> Any: ...
+
+
+def failure(what: str, plan: Limited, outcome: Outcome, folder: Path, meaning: str) -> Refusal:
     """Why `what` gave no output, with the end of its log."""
     log = log_end(folder)
     last = log.rpartition("\n")[2] or f"it exited with status {outcome.status}"

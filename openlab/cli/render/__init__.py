@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from openlab.errors import Refusal
     from openlab.operations.schema import Operation
 
-_OF_A_TEMPLATE = {"review": "review"}
+_OF_A_TEMPLATE = {"replication": "replicate", "review": "review"}
 
 
 def show(operation: Operation, data: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from openlab.operations.table import (
     person,
     proposals,
     record,
+    replications,
     setup,
     studies,
     workspace,
@@ -23,6 +24,7 @@ OPERATIONS: dict[str, Operation] = {
         proposals,
         studies,
         literature,
+        replications,
         agents,
         leads,
         inbox,
@@ -36,6 +38,7 @@ OPERATIONS: dict[str, Operation] = {
 GROUPS = {
     "propose": "Plan a night of work, approve it, and run it",
     "study": "Sealed plans, counted trials and their record",
+    "replicate": "Rebuild a paper's numbers, baselines first",
     "agent": "Start, follow and stop agents",
     "inbox": "What agents ask of you",
     "person": "The key that signs what only you may do",

@@ -1,0 +1,1 @@
+"""Rebuilding a published result: its plan, its runs, and its verdicts."""
