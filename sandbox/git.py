@@ -19,18 +19,28 @@ class File(NamedTuple):
     executable: bool
 
 
-def run(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    program = shutil.which("git") or shutil.which("git", path=os.defpath)
-    if program is None:
+class Change(NamedTuple):
+    path: str
+    old: File | None
+    new: File | None
+
+
+def program() -> str:
+    found = shutil.which("git") or shutil.which("git", path=os.defpath)
+    if found is None:
         raise Refusal(
             "missing-program",
             "git is not installed",
             "Openlab keeps each trial's code and each agent's copy in git.",
             "Install git, then try again.",
         )
+    return found
+
+
+def run(repository: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     env = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "PATH": os.defpath}
     done = subprocess.run(
-        [program, *arguments], cwd=repository, env=env, input=stdin, capture_output=True
+        [program(), *arguments], cwd=repository, env=env, input=stdin, capture_output=True
     )
     if done.returncode:
         raise OSError(0, f"git {arguments[0]} failed: {done.stderr.decode(errors='replace')}")

@@ -18,6 +18,8 @@ GUARDS: Guards = {
     "failure": [count.guard_outcome],
     "reuse": [],
     "start": [],
+    "adoption": [],
+    "freed": [],
     "claim": [claims.guard_claim],
     "approval": [approval.guard_approval],
     **literature.GUARDS,

@@ -66,7 +66,7 @@ class Attempt:
         code = (self.snapshot, self.params, seed)
         script = Script(self.supervisor, study.name, study.plan, *code, self.compute)
         try:
-            return await script.scores(study, folder, None)
+            return await script.scores(study, folder)
         except Refusal as error:
             ended = error.details.pop("ended", "unstarted")
             if refunded := ended in ("unstarted", "lost"):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from openlab.errors import Refusal
+from openlab.ledger.nodes import Node
 from openlab.sandbox.compute.job import Job, Outcome, output_of
 from openlab.sandbox.compute.local import Local
 from openlab.studies.data.withheld import Withheld
@@ -18,7 +19,7 @@ from openlab.studies.plans.plan import Plan
 from openlab.studies.script.jobs import Part
 from openlab.studies.trials import steps
 from openlab.studies.trials.steps import CHECK, Sample
-from openlab.supervisor import scripts, trials
+from openlab.supervisor import datasets, scripts, trials
 from openlab.supervisor.core import Supervisor
 
 _SMOKE = "openlab.studies.trials.smoke"
@@ -36,7 +37,7 @@ async def run(
     brief = plan.model_copy(update={"run": plan.run.model_copy(update={"seconds": seconds})})
     params = {**plan.params, **plan.run.check_params, **overrides}
     folder = supervisor.workspace.job_folder(f"check:{secrets.token_hex(6)}")
-    check = _Check(supervisor, name, brief, snapshot, params, asker.compute, folder)
+    check = _Check(supervisor, name, brief, dataset, snapshot, params, asker.compute, folder)
     try:
         with supervisor.jobs.owning(folder):
             write = (f"{_SMOKE}:write", supervisor.objects, dataset, plan, folder)
@@ -62,6 +63,7 @@ class _Check:
     supervisor: Supervisor
     name: str
     plan: Plan
+    dataset: Node
     snapshot: str
     params: Mapping[str, Any]
     compute: Local
@@ -83,7 +85,8 @@ class _Check:
         plan, folder = self.plan, self.folder
         code = (self.snapshot, self.params, plan.split.seed)
         script = scripts.Script(self.supervisor, self.name, plan, *code, self.compute, _FREE)
-        rows = scripts.Rows([Part(sample.train, sample.predict)], None, sample.whole)
+        files = await datasets.files_of(self.supervisor, self.dataset, "exploration")
+        rows = scripts.Rows([Part(sample.train, sample.predict)], files, sample.whole, self.dataset)
         await script.run(folder, rows)
         if plan.evaluation.metrics_from:
             await script.read(folder, "reported:read", plan, folder, 1)

@@ -12,10 +12,11 @@ from typing import Any
 import trio
 
 from openlab.errors import Refusal
+from openlab.ledger.nodes import Node
 from openlab.sandbox.compute.job import Job, Outcome, Step, output_of
 from openlab.sandbox.compute.local import Local, clean_up, was_submitted
 from openlab.sandbox.environments import Environment
-from openlab.studies.data.withheld import Withheld, source_path
+from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
 from openlab.studies.plans.seal import Sealed
@@ -23,6 +24,7 @@ from openlab.studies.script import artifacts, command, jobs, runnable
 from openlab.studies.script.faults import Scene, Unusable
 from openlab.studies.script.jobs import Part
 from openlab.studies.trials import steps
+from openlab.supervisor import datasets
 from openlab.supervisor.charter import find_sandbox
 from openlab.supervisor.core import Supervisor
 
@@ -51,7 +53,9 @@ class Rows:
 
     parts: Sequence[Part]
     files: Path | None = None  # The folder that their `path` column names files in.
-    whole: Path | None = None  # All of them as Parquet, for a script that reads its own data.
+    # For a script that reads its data by itself: all the rows as Parquet, and their dataset.
+    whole: Path | None = None
+    dataset: Node | None = None
 
 
 @dataclass(frozen=True)
@@ -80,13 +84,14 @@ class Script:
     def _withheld(self) -> Withheld:
         return Withheld.of(self.supervisor.workspace, self.supervisor.ledger)
 
-    async def scores(self, study: Sealed, folder: Path, files: Path | None) -> dict[str, Any]:
+    async def scores(self, study: Sealed, folder: Path) -> dict[str, Any]:
         """A trial on the research rows: the data of its result."""
         objects, dataset = self.supervisor.objects, study.dataset.data
         named = (step["inputs"] for step in dataset["steps"])
         parts = [Part(objects.path(each["train"]), objects.path(each["predict"])) for each in named]
         research = objects.path(dataset["research"])
-        seconds = await self.run(folder, Rows(parts, files, research))
+        files = await datasets.files_of(self.supervisor, study.dataset)
+        seconds = await self.run(folder, Rows(parts, files, research, study.dataset))
         if self.plan.evaluation.metrics_from:
             scores = await self.read(folder, "scores:as_reported", study, folder, len(parts))
         else:
@@ -160,14 +165,13 @@ class Script:
         given = {"files": rows.files, "checkpoint": checkpoint}
         shared = {name: path for name, path in given.items() if path}
         places = jobs.links(self._environment)
-        if self.plan.evaluation.metrics_from and self.plan.data.file and rows.whole:
-            source = source_path(self.supervisor.workspace, self.name, self.plan.data.file)
-            shared["source"] = staging / "source" / source.name
-            await self._work(
-                "untouched:write_table", self.plan, rows.whole, source, shared["source"]
-            )
-            seen = os.path.relpath(source, self._environment.project)
-            places |= {seen: "source", str(source): "source"}
+        if self.plan.evaluation.metrics_from and rows.whole:
+            workspace = self.supervisor.workspace
+            about = (workspace, rows.dataset, self.plan, rows.whole, rows.files, staging)
+            for source, stand_in in (await self._work("untouched:stand_ins", *about)).items():
+                shared[stand_in.name] = stand_in
+                spellings = (os.path.relpath(source, workspace.root), str(source))
+                places |= dict.fromkeys(spellings, stand_in.name)
         made = []
         for name in map(str, range(len(rows.parts))):
             inputs = {path.name: path for path in jobs.inputs_of(folder, name).iterdir()} | shared

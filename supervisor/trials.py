@@ -19,7 +19,7 @@ from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.proposals.approval import Approval
-from openlab.studies.trials import code, count, results, start
+from openlab.studies.trials import changes, code, count, results, start
 from openlab.supervisor import datasets, prompts, scripts, starts
 from openlab.supervisor.attempts import Attempt, Failed
 from openlab.supervisor.core import Supervisor, log
@@ -64,7 +64,11 @@ def ensure_sealed(
 
 
 async def run(
-    supervisor: Supervisor, asker: Asker, name: str, overrides: Mapping[str, Any]
+    supervisor: Supervisor,
+    asker: Asker,
+    name: str,
+    overrides: Mapping[str, Any],
+    about: str | None = None,
 ) -> dict[str, Any]:
     ledger, agent = supervisor.ledger, asker.agent
     plan, dataset = await agreed_plan(supervisor, asker, name)
@@ -80,6 +84,7 @@ async def run(
         cached = count.standing(ledger, study.pool, key)
         data = {**whose, "key": key, "snapshot": taken, "params": params, "plan": plan.digest()}
         data["number"] = ledger.count("trial", study.pool) + 1
+        data["about"] = changes.about(supervisor.objects, study, taken, params, about)
         data["sandboxed"] = asker.compute.bubblewrap is not None
         trial = cached or ledger.append(
             Entry("trial", study.pool, data, asker.actor, asker.session)

@@ -17,12 +17,13 @@ from openlab.supervisor import datasets, trials
 _ROWS = ("rows", "research_rows", "holdout_rows", "exploration_rows")
 
 
-async def new(call: Served, name: str, data: Path | None, **flags: object) -> dict[str, Any]:
+async def new(call: Served, name: str, **flags: object) -> dict[str, Any]:
     templates.require_unused(call, name)
     create = "openlab.studies.plans.scaffold:create"
-    source = str(data) if data else None
-    written = await call.supervisor.workers.call(create, call.root, name, data=source, **flags)
-    return {"study": name, "files": written}
+    flags = {flag: str(v) if isinstance(v, Path) else v for flag, v in flags.items()}
+    written = await call.supervisor.workers.call(create, call.root, name, shell=call.env, **flags)
+    verb = "check" if flags["template"] == "script" else "run"
+    return {"study": name, "files": written, "next": f"openlab study {verb} {name}"}
 
 
 async def materialise(call: Served, name: str) -> dict[str, Any]:
@@ -47,8 +48,8 @@ async def data(call: Served, name: str) -> dict[str, Any]:
     }
 
 
-async def run(call: Served, name: str, set_: list[str]) -> dict[str, Any]:
-    return await trials.run(call.supervisor, call.asker(), name, params.parse(set_))
+async def run(call: Served, name: str, set_: list[str], about: str | None) -> dict[str, Any]:
+    return await trials.run(call.supervisor, call.asker(), name, params.parse(set_), about)
 
 
 def status(call: Call, name: str) -> dict[str, Any]:

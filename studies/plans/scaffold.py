@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
@@ -14,9 +15,12 @@ from typing import Any
 import tomlkit
 
 from openlab.errors import Refusal, unknown, usage
-from openlab.studies.data import columns, numbers, tables
-from openlab.studies.plans.plan import BASELINES, FILE, Data, Evaluation
+from openlab.studies.data import columns, folders, numbers, tables
+from openlab.studies.plans import script_keys
+from openlab.studies.plans.plan import BASELINES, FILE, START, Data, Evaluation, Plan
+from openlab.studies.script import scaffold as script
 from openlab.studies.statistics.metrics import METRICS
+from openlab.tomlfile import TomlFile
 
 _ESTIMATORS = {
     "number": ("Ridge", 'alpha=params["alpha"]'),
@@ -25,6 +29,7 @@ _ESTIMATORS = {
     "probabilities": ("LogisticRegression", 'C=1 / params["alpha"], max_iter=1000'),
 }
 _QUANTILES = Evaluation.model_fields["quantiles"].default
+_NO_PYTHON = '# python = ".venv/bin/python"   # without it, the one that runs Openlab'
 _IN_TIME = """
 season = 7          # steps back, for the seasonal baseline
 horizon = {}         # steps from the last known row to the one that is predicted"""
@@ -37,6 +42,7 @@ class Order:
     template: str
     question: str = ""
     data: str | None = None
+    labels: str | None = None
     target: str | None = None
     time: str | None = None
     group: str | None = None
@@ -47,6 +53,11 @@ class Order:
     sheet: str | None = None
     dates: str | None = None
     decimal: str | None = None
+    command: str | None = None
+    python: str | None = None
+    evaluator: str | None = None
+    metrics_from: str | None = None
+    shell: Mapping[str, str] = field(default_factory=dict)  # The person's variables.
 
     def about_data(self) -> dict[str, Any]:
         """The flags that are keys of the plan's [data]."""
@@ -59,17 +70,22 @@ def create(root: Path, name: str, **flags: object) -> list[str]:
     folder = root / name
     if order.metric and order.metric not in METRICS:
         raise unknown("metric", order.metric, METRICS)
-    order = _checked_for_time(order)
+    order = _checked_for_script(_checked_for_time(order))
     texts = {}
     if order.data:
         order = _fit_to_data(order, Path(order.data))
+        if order.labels:
+            order = replace(order, labels=_as_seen_from(folder, root, Path(order.labels)))
         source = f"file = {_toml(_as_seen_from(folder, root, Path(str(order.data))))}"
     else:
         order = _fit_to_toy(order)
         source = 'recipe = "recipes/toy.py"'
-        texts["recipes/toy.py"] = _fill(f"toy_{order.template}.py", seed=zlib.crc32(name.encode()))
-    texts[FILE] = _plan_text(order, source)
-    texts["model.py"] = _model_text(order)
+        toy = "toy_temporal.py" if order.template == "temporal" else "toy_tabular.py"
+        texts["recipes/toy.py"] = _fill(toy, seed=zlib.crc32(name.encode()))
+    if order.template == "script":
+        texts[FILE] = _script_plan_text(order, source, root)
+    else:
+        texts |= {FILE: _plan_text(order, source), "model.py": _model_text(order)}
     if taken := [path for path in texts if os.path.lexists(folder / path)]:
         raise Refusal(
             "already-exists",
@@ -99,9 +115,33 @@ def _checked_for_time(order: Order) -> Order:
     return replace(order, known=known)
 
 
+def _checked_for_script(order: Order) -> Order:
+    own = order.evaluator or order.metrics_from
+    if order.template != "script":
+        is_own = order.metric and METRICS[order.metric].form == "own"
+        flags = ("command", "python", "evaluator", "metrics_from")
+        given = [f"--{flag.replace('_', '-')}" for flag in flags if getattr(order, flag)]
+        if given := given + ([f"--metric {order.metric}"] if is_own else []):
+            raise usage(f"{given[0]} is only for a script study", "Leave it out.")
+    elif not order.command:
+        fix = "Give what you would type, as in --command 'python train.py {params}'."
+        raise usage("a script study needs --command", fix)
+    elif own and not order.metric:
+        return replace(order, metric=script.metric_named_by(own, bool(order.evaluator)))
+    return order
+
+
 def _fit_to_data(order: Order, path: Path) -> Order:
     named = [name for name in (order.target, order.time, order.group) if name]
-    table = tables.read(path, named, order.sheet)
+    if path.is_dir():
+        labels = Path(order.labels) if order.labels else None
+        order = order if labels or order.target else replace(order, target="label")
+        table = folders.read(path, labels, order.target, named, order.sheet)[0]
+        table.cells.pop(folders.PART, None)
+    elif order.labels:
+        raise usage("--labels goes with a folder of files", "Give that folder as --data.")
+    else:
+        table = tables.read(path, named, order.sheet)
     choices = columns.listed(table)
     if order.target is None:
         raise usage("--data needs --target, the column to predict", choices)
@@ -113,7 +153,8 @@ def _fit_to_data(order: Order, path: Path) -> Order:
     data = Data(**replace(order, time=time).about_data())
     columns.require(table, columns.named(data))
     target = table.cells[data.target]
-    is_amount = numbers.are_most(target) and not numbers.is_id(target)
+    are_folders = path.is_dir() and not order.labels
+    is_amount = numbers.are_most(target) and not numbers.is_id(target) and not are_folders
     metric = order.metric or ("mae" if is_amount else "accuracy")
     columns.typed(table, data, order.template == "temporal", METRICS[metric].for_classes)
     return replace(order, time=time, metric=metric)
@@ -147,6 +188,27 @@ def _plan_text(order: Order, source: str) -> str:
         trials=order.trials or 20,
         params="lags = 7\nalpha = 1.0" if temporal else "alpha = 1.0",
     )
+
+
+def _script_plan_text(order: Order, source: str, root: Path) -> str:
+    assert order.command
+    python = order.python or script.python(root, order.command, order.shell)
+    own = {key: value for key in ("evaluator", "metrics_from") if (value := getattr(order, key))}
+    baselines = [START, *([] if own else BASELINES["script"])]
+    text = _fill(
+        "script.toml",
+        question=_toml(order.question),
+        data="\n".join([source, tomlkit.dumps(order.about_data()).strip()]),
+        evaluation=tomlkit.dumps({"metric": order.metric, **own, "baselines": baselines}).strip(),
+        trials=order.trials or 20,
+        command=_toml(order.command),
+        python=f"python = {_toml(python)}" if python else _NO_PYTHON,
+        **script.resources(order.shell),
+    )
+    file = TomlFile(FILE, text, "usage")
+    if problem := next(script_keys.problems(file, file.parse(Plan)), None):
+        raise usage(problem.message, problem.fix)
+    return text
 
 
 def _model_text(order: Order) -> str:

@@ -44,10 +44,12 @@ def _script_problems(file: TomlFile, plan: Plan) -> Iterator[Problem]:
             yield file.problem(["run", key], "{params} or {flags} stands inside quotes", fix)
     if how.evaluator and not re.fullmatch(r".+\.py:\w+", how.evaluator):
         fix = 'Write it as in "metrics.py:score".'
-        yield file.problem(["evaluation", "evaluator"], "this is not FILE.py:FUNCTION", fix)
+        yield file.problem(
+            ["evaluation", "evaluator"], "the evaluator is not FILE.py:FUNCTION", fix
+        )
     if how.metrics_from and not re.fullmatch(r"(?![/~]|.*\.\./).+#.+", how.metrics_from):
         fix = 'Write it as in "outputs/**/metrics.json#val.accuracy", from the project\'s top.'
-        yield file.problem(["evaluation", "metrics_from"], "this is not GLOB#KEY", fix)
+        yield file.problem(["evaluation", "metrics_from"], "metrics_from is not GLOB#KEY", fix)
     is_own = how.metric in METRICS and plan.form == "own"
     if how.evaluator and how.metrics_from:
         yield file.problem(at, "there is both an evaluator and metrics_from", "Keep one of them.")

@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from openlab.sandbox import gpus
-from openlab.studies.statistics.metrics import METRICS
 
 _USUAL = (".venv", "venv", "env", ".pixi/envs/default")
 _CORES_MAX = 8
@@ -27,7 +26,7 @@ def python(root: Path, command: str, shell: Mapping[str, str]) -> str | None:
     own = [root / name / "bin" / "python" for name in _USUAL]
     for each in (named, active if active and _is_environment(active) else None, *own):
         if each and each.is_file():
-            return spelt(each, root)
+            return _spelt(each, root)
     is_shim = active is not None and active.parent.name == "shims"  # A script that needs a home.
     return None if active is None or is_shim else str(active)
 
@@ -36,7 +35,7 @@ def _is_environment(python: Path) -> bool:
     return any((python.parent.parent / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
 
 
-def spelt(path: Path, root: Path) -> str:
+def _spelt(path: Path, root: Path) -> str:
     """Relative inside the project, so that the project can be moved."""
     return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
@@ -46,9 +45,11 @@ def resources(shell: Mapping[str, str]) -> dict[str, int]:
     return {"cores": cores, "gpus": min(len(gpus.visible(shell)), 1)}
 
 
-def metric_named_by(text: str) -> str:
+def metric_named_by(text: str, is_evaluator: bool) -> str:
     """For an evaluator or a reported key, the name says which way is better."""
-    words = re.findall("[a-z0-9]+", text.lower())
+    words = re.findall("[a-z0-9]+", re.split("[#:]", text)[-1].lower())
     if {"loss", "error", "err", "mse", "mae", "rmse", "perplexity", "ppl", "wer"} & set(words):
-        return next((word for word in words if word in ("mae", "rmse")), "loss")
-    return next((w for w in words if w in METRICS and METRICS[w].higher_is_better), "score")
+        own, named = "loss", [word for word in words if word in ("mae", "rmse")]
+    else:
+        own, named = "score", [word for word in words if word in ("accuracy", "f1", "auc", "r2")]
+    return own if is_evaluator or not named else named[0]

@@ -1,31 +1,71 @@
 """Stands in for the data of a script that reads it by its own path. It runs in a worker.
 
-The stand-in has the research rows alone, so even that script never holds the holdout.
+The stand-ins have research rows alone, so even that script never holds the holdout.
 """
 
 from __future__ import annotations
 
+import os
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from openlab.errors import Refusal
-from openlab.studies.data import split
+from openlab.ledger.nodes import Node
+from openlab.ledger.objects import Objects
+from openlab.studies.data import columns, folders, split, tables
 from openlab.studies.data.delimited import Delimited
+from openlab.studies.data.places import PATH
+from openlab.studies.data.withheld import source_path
 from openlab.studies.plans.plan import Plan
+from openlab.workspace import Workspace
 
 
-def write_table(plan: Plan, rows: Path, source: Path, stand_in: Path) -> None:
-    """The Parquet file `rows`, in the format of `source`."""
-    table = split.plain(pd.read_parquet(rows))
-    stand_in.parent.mkdir(parents=True, exist_ok=True)
-    if source.suffix.lower() == ".parquet":
-        table.to_parquet(stand_in, index=False)
-    elif source.suffix.lower() == ".xlsx":
-        table.to_excel(stand_in, index=False, sheet_name=plan.data.sheet or "Sheet1")
+def stand_ins(
+    workspace: Workspace, dataset: Node, plan: Plan, rows: Path, files: Path | None, staging: Path
+) -> dict[Path, Path]:
+    """Make them in `staging`, from the Parquet file `rows`. Returns each by what it stands for."""
+    if plan.data.file is None:
+        return {}
+    source, table = source_path(workspace, dataset.topic, plan.data.file), pd.read_parquet(rows)
+    made = {source: staging / "source"}
+    if files is None:
+        _write(split.plain(table), plan, source, made[source])
+        return made
+    origins = Objects(workspace.objects).get_json(dataset.data["origins"])
+    names = {origins[name]: name for name in table[PATH]}
+    _link(names, files, made[source])
+    if plan.data.labels:
+        labels = source_path(workspace, dataset.topic, plan.data.labels)
+        made[labels] = staging / "labels"
+        named = columns.named(plan.data)
+        chosen = folders.read(source, labels, plan.data.target, named, plan.data.sheet)[1]
+        cells = tables.read(labels, named, plan.data.sheet).cells
+        table = pd.DataFrame({name: column.to_pylist() for name, column in cells.items()})
+        _write(table[[path in names for path in chosen]], plan, labels, made[labels])
+    return made
+
+
+def _link(names: Mapping[str, str], files: Path, folder: Path) -> None:
+    """By way of `files` beside the folder, which is where a sandbox has them too."""
+    (beside := folder.with_name("files")).symlink_to(files)
+    for origin, name in names.items():
+        link = folder / origin
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(os.path.relpath(beside / name, link.parent))
+
+
+def _write(table: pd.DataFrame, plan: Plan, like: Path, path: Path) -> None:
+    suffix = like.suffix.lower()
+    if suffix == ".parquet":
+        table.to_parquet(path, index=False)
+    elif suffix == ".xlsx":
+        with open(path, "wb") as file:
+            table.to_excel(file, index=False, sheet_name=plan.data.sheet or "Sheet1")
     else:
-        separator = "\t" if source.suffix.lower() == ".tsv" else ","
+        separator = "\t" if suffix == ".tsv" else ","
         with suppress(OSError, Refusal):  # The source may have been put away.
-            separator = Delimited.detect(source).separator
-        table.to_csv(stand_in, index=False, sep=separator, lineterminator="\n")
+            separator = Delimited.detect(like).separator
+        table.to_csv(path, index=False, sep=separator, lineterminator="\n")

@@ -36,6 +36,7 @@ def brief(result: Node | None, metric: str | None = None) -> dict[str, Any] | No
         "trial": result.data["number"],
         "params": result.data["params"],
         "metric": metric,
+        "reported": result.data.get("reported", False),
         **result.data["metrics"][metric],
     }
 
@@ -49,6 +50,11 @@ def report(outcome: Node, cached: bool) -> dict[str, Any]:
         raise error
     shown = ("study", "params", "metric", "metrics", "baselines", "audit", "sandboxed", "seconds")
     fields = {name: outcome.data[name] for name in (*shown, "too_few_rows")}
+    fields |= {
+        "reported": outcome.data.get("reported", False),
+        "notes": outcome.data.get("notes", []),
+    }
+    fields["artifacts"] = outcome.data.get("artifacts", {})
     return {"result": outcome.id, "trial": outcome.data["number"], "cached": cached, **fields}
 
 
@@ -61,7 +67,11 @@ def history(record: Record, study: Sealed) -> list[dict[str, Any]]:
     rows = []
     for trial in record.nodes("trial", study.pool, study=study.name):
         row = {key: trial.data[key] for key in ("params", "agent", "branch")}
-        row |= {"trial": trial.data["number"], "state": "running"}
+        row |= {
+            "trial": trial.data["number"],
+            "about": trial.data.get("about", ""),
+            "state": "running",
+        }
         if outcome := ended.get(trial.id):
             if outcome.kind == "result":
                 row |= {"state": "scored", **(brief(outcome) or {})}

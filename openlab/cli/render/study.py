@@ -1,6 +1,10 @@
 from __future__ import annotations
 
-from openlab.cli.render import text
+from openlab.cli.render import scripts, text
+from openlab.cli.render.scripts import adopt as adopt
+from openlab.cli.render.scripts import artifacts as artifacts
+from openlab.cli.render.scripts import check as check
+from openlab.cli.render.scripts import log as log
 from openlab.cli.render.verdicts import claim as claim
 from openlab.cli.render.verdicts import claims as claims
 
@@ -49,6 +53,7 @@ def run(data: Json) -> list[str]:
         *text.table([["", *(f"{name} [95% interval]" for name in names)], *cells], "  "),
         *([_TOO_FEW] if data["too_few_rows"] else []),
         *_AUDITS.get(data["audit"], []),
+        *scripts.beside_a_score(data),
         *([] if data["sandboxed"] else ["It ran without a sandbox."]),
         *([f"The branch has ended: {data['branch_ended']}."] if data["branch_ended"] else []),
     ]
@@ -62,12 +67,19 @@ def status(data: Json) -> list[str]:
         f"  {trials['used']} of {trials['budget']} trials and {looks['used']} of {looks['budget']} "
         "looks used on this data",
     ]
-    cells = [["TRIAL", "RESULT", f"{metric} [95% interval]", "BRANCH", "PARAMETERS"]]
+    cells = [["TRIAL", "RESULT", f"{metric} [95% interval]", "BRANCH", "WHAT"]]
     for row in data["history"]:
         score = text.interval(row) if "value" in row else text.clipped(row.get("error", ""), 50)
         is_best = data["best"] and data["best"]["trial"] == row["trial"]
         what = (row.get("result", row["state"]), score + (" best" if is_best else ""))
-        cells.append([row["trial"], *what, row["branch"] or "", text.params(row["params"])])
+        cells.append(
+            [
+                row["trial"],
+                *what,
+                row["branch"] or "",
+                text.clipped(row["about"] or text.params(row["params"]), 70),
+            ]
+        )
     cells += [["", name, text.interval(b[metric]), "", ""] for name, b in data["baselines"].items()]
     history = (
         ["", *text.table(cells)]

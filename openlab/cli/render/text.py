@@ -48,6 +48,11 @@ def money(usd: float) -> str:
     return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
 
 
+def size(bytes_: int) -> str:
+    units = (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10))
+    return next((f"{bytes_ / n:.1f} {unit}" for unit, n in units if bytes_ >= n), f"{bytes_} B")
+
+
 def params(values: Mapping[str, Any]) -> str:
     return " ".join(
         f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items()

@@ -12,6 +12,7 @@ from openlab.operations.table import (
     proposals,
     record,
     replications,
+    scripts,
     setup,
     studies,
     workspace,
@@ -23,6 +24,7 @@ OPERATIONS: dict[str, Operation] = {
     for part in (
         proposals,
         studies,
+        scripts,
         literature,
         replications,
         agents,

@@ -3,10 +3,16 @@ from __future__ import annotations
 from openlab.operations.schema import Argument, Operation
 
 STUDY = Argument("NAME", "The study.")
-TEMPLATES = ("temporal", "tabular")
+SET = Argument(
+    "--set", "Override a parameter for this run, as in alpha=0.5.", "list", shown_as="KEY=VALUE"
+)
+TEMPLATES = ("temporal", "tabular", "script")
 _ALL_TEMPLATES = (*TEMPLATES, "review")  # With those that run no trials.
 NEW_STUDY_FLAGS = (
-    Argument("--data", "Your table: CSV, TSV, Parquet or xlsx. Without it, toy data.", "path"),
+    Argument(
+        "--data", "A table (CSV, TSV, Parquet, xlsx) or a folder. Without it, toy data.", "path"
+    ),
+    Argument("--labels", "For a folder of files: a table of their names and targets.", "path"),
     Argument("--target", "The column to predict.", shown_as="COL"),
     Argument("--time", "The column that orders a temporal study's rows.", shown_as="COL"),
     Argument("--group", "The column whose rows belong together, or to one series.", shown_as="COL"),
@@ -19,6 +25,22 @@ NEW_STUDY_FLAGS = (
     Argument("--sheet", "The sheet to read, if a workbook has several tables."),
     Argument("--dates", "How to read 01/02/2024, if no date shows it.", choices=("dmy", "mdy")),
     Argument("--decimal", "How to read 1,234, if no number shows it.", choices=("point", "comma")),
+    Argument("--command", "For a script: what trains, as in 'python train.py {params}'."),
+    Argument(
+        "--python",
+        "For a script: its interpreter, from the project's top. The active one, if not given.",
+        shown_as="PATH",
+    ),
+    Argument(
+        "--evaluator",
+        "For a script: your own function of (truth, predictions), instead of a built-in metric.",
+        shown_as="FILE.py:FUNCTION",
+    ),
+    Argument(
+        "--metrics-from",
+        "For a script that writes only its own metrics: where. Its results are marked reported.",
+        shown_as="GLOB#KEY",
+    ),
 )
 
 OPERATIONS = (
@@ -54,12 +76,8 @@ OPERATIONS = (
         "write",
         "operations.studies:run",
         STUDY,
-        Argument(
-            "--set",
-            "Override a parameter for this run, as in alpha=0.5.",
-            "list",
-            shown_as="KEY=VALUE",
-        ),
+        SET,
+        Argument("--about", "The idea that it tests, in one line.", shown_as="TEXT"),
         agents=True,
     ),
     Operation(

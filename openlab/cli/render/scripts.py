@@ -1,0 +1,81 @@
+"""The `study` commands that are mostly for a person's own repository."""
+
+from __future__ import annotations
+
+from openlab.cli.render import text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    Json = dict[str, Any]
+
+_NAMES_MAX = 6
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_MAX:,} more" if names[_NAMES_MAX:] else ""
+    return ", ".join(names[:_NAMES_MAX]) + more
+
+
+def _left_out(data: Json) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for path, why in data["left_out"].items():
+        by_reason.setdefault(why, []).append(path)
+    return [f"Left out of the snapshot ({why}): {_some(each)}" for why, each in by_reason.items()]
+
+
+def beside_a_score(data: Json) -> list[str]:
+    reported = ["Reported: the script gave this number itself, and nothing checked it."]
+    kept = [f"Kept: {_some(list(data['artifacts']))}"] if data["artifacts"] else []
+    return [*reported * data["reported"], *kept, *data["notes"], *_left_out(data)]
+
+
+def check(data: Json) -> list[str]:
+    if data["complete"]:
+        how = (
+            f"passed: it trained on {text.count(data['trained_on'], 'exploration row')} and "
+            f"predicted {data['predicted']:,}. Nothing was scored or spent."
+        )
+    else:
+        how = (
+            f"ran for {data['limit_seconds']:g} seconds without failing, and was cut short, so its "
+            "output is unchecked. Under [run], check_params can shorten it, as in { epochs = 1 }."
+        )
+    return [
+        *(text.quoted(data["log"]) if data["log"] else []),
+        *_left_out(data),
+        f"The check of {data['study']} {how}",
+        *([] if data["sandboxed"] else ["It ran without a sandbox."]),
+    ]
+
+
+def log(data: Json) -> list[str]:
+    return list(data["text"].splitlines()) or [f"Trial {data['trial']} has printed nothing."]
+
+
+def adopt(data: Json) -> list[str]:
+    lines = [f"{data['branch']} has {data['result']}: {_some(data['files']) or 'no file changed'}."]
+    if data["params"]:
+        lines.append(f"It ran with {text.params(data['params'])}.")
+    if not data["on_head"]:
+        lines.append(f"It conflicts with your newer commits, so it starts at {data['base'][:10]}.")
+    if data["taken_whole"]:
+        lines.append(
+            f"Taken whole, for lack of a commit to merge with: {_some(data['taken_whole'])}"
+        )
+    if data["not_as_scored"]:
+        lines.append(
+            f"Not committed as they were when it was scored: {_some(data['not_as_scored'])}"
+        )
+    return [*lines, f"Your checkout is as it was. Next: git show {data['branch']}"]
+
+
+def artifacts(data: Json) -> list[str]:
+    rows = [
+        [row["path"], "freed" if row["bytes"] is None else text.size(row["bytes"]), row["hash"]]
+        for row in data["artifacts"]
+    ]
+    copied = [f"Copied to {data['folder']}."] if data["folder"] else []
+    return [*text.table(rows), *copied] if rows else [f"{data['result']} left no artifacts."]

@@ -1,0 +1,104 @@
+"""Taking a result home: its changes as a branch, and its artifacts as files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import trio
+from tomlkit.exceptions import TOMLKitError
+
+from openlab.errors import Refusal
+from openlab.ledger.objects import Objects
+from openlab.operations.call import Call, Served
+from openlab.sandbox import snapshots
+from openlab.sandbox.repository import Repository
+from openlab.studies.plans import plan as plans
+from openlab.studies.plans import seal
+from openlab.studies.plans.seal import Sealed
+from openlab.studies.script import artifacts as kept
+from openlab.studies.trials import adoption, changes
+
+Json = dict[str, Any]
+
+
+async def adopt(call: Served, result: str, branch: str | None) -> Json:
+    node = call.record.get(result, "result")
+    trial, study = call.record.get(node.data["trial"]), seal.sealed(call.record, node.data["study"])
+    assert study
+    branch = branch or f"openlab/{study.name}-trial-{node.data['number']}"
+    async with call.supervisor.lock("adopt"):
+        before = call.record.last("adoption", study.name, result=node.id, branch=branch)
+        params = changes.params(study, node.data["params"])
+        order = _Order(call.objects, study, trial.data["snapshot"], params, branch)
+        message = adoption.message(call.record, study, node, trial)
+        made = await trio.to_thread.run_sync(
+            order.carry_out,
+            call.workspace.root,
+            call.env,
+            message,
+            dict(before.data) if before else {},
+        )
+        data = {"result": node.id, "branch": branch, "params": params, **made}
+        if before is None or before.data["commit"] != made["commit"]:
+            call.supervisor.ledger.append(call.entry("adoption", study.name, data))
+    return {"study": study.name, **data}
+
+
+@dataclass(frozen=True)
+class _Order:
+    objects: Objects
+    study: Sealed
+    snapshot: str
+    params: Mapping[str, Any]
+    branch: str
+
+    def carry_out(self, root: Path, shell: Mapping[str, str], message: str, before: Json) -> Json:
+        with Repository.at(root, shell) as repository:
+            if taken := repository.commit_of(f"refs/heads/{self.branch}"):
+                if taken == before.get("commit"):
+                    return before
+                raise Refusal(
+                    "already-exists",
+                    f"your repository already has a branch named {self.branch}",
+                    "It was left as it is.",
+                    "Give another name with --branch.",
+                )
+            changed = changes.files(self.objects, self.study, self.snapshot)
+            plan = repository.file("HEAD", f"{self.study.name}/{plans.FILE}")
+            if plan and self.params:
+                with suppress(TOMLKitError):  # They are in the message all the same.
+                    changed.append(adoption.with_params(plan, self.params))
+            merged = repository.merge(changed)
+            commit = repository.branch(self.branch, merged, message)
+            return {
+                "commit": commit,
+                "base": merged.base,
+                "on_head": merged.base == repository.commit_of("HEAD"),
+                "files": sorted(merged.files),
+                "taken_whole": merged.whole,
+                "not_as_scored": repository.differing(
+                    commit, snapshots.contents(self.objects, self.snapshot)
+                ),
+            }
+
+
+def artifacts(call: Call, result: str, to: Path | None) -> Json:
+    node = call.record.get(result, "result")
+    stored = {
+        path: (ref, call.objects.path(ref)) for path, ref in node.data.get("artifacts", {}).items()
+    }
+    rows = [
+        {"path": path, "hash": ref, "bytes": file.stat().st_size if file.exists() else None}
+        for path, (ref, file) in stored.items()
+    ]
+    if to:
+        if to.exists() and (not to.is_dir() or any(to.iterdir())):
+            fix = "Name a new or an empty folder."
+            raise Refusal("already-exists", f"{to} is not empty", "Nothing was written.", fix)
+        there = {row["path"]: row["hash"] for row in rows if row["bytes"] is not None}
+        kept.lay_out(call.objects, there, to)
+    return {"result": node.id, "artifacts": rows, "folder": str(to) if to else None}

@@ -1,0 +1,58 @@
+"""What is said of a trial on the branch that takes it home."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import tomlkit
+
+from openlab.ledger.nodes import Node
+from openlab.ledger.record import Record
+from openlab.sandbox.git import Change, File
+from openlab.studies.plans.seal import Sealed
+from openlab.studies.trials import changes, count, params
+
+
+def message(record: Record, study: Sealed, result: Node, trial: Node) -> str:
+    data, metric = result.data, result.data["metric"]
+    scores = [f"This trial:  {_score(metric, data)}"]
+    scores += [
+        f"{name + ':':<12} {_score(metric, {'metrics': metrics})}"
+        for name, metrics in data["baselines"].items()
+    ]
+    how = "The script reported these numbers itself" if data.get("reported") else "Exploratory"
+    scores += [f"{how}; selected from {count.used(record, result.topic)} trials on this data."]
+    for look in record.nodes("looked", result=result.id):
+        scores += [f"On the holdout: {_score(metric, look.data)} ({look.id})"]
+    words = " ".join(params.word(*each) for each in changes.params(study, data["params"]).items())
+    seq, head = record.head()
+    cited = {
+        "Study": study.name,
+        "Result": result.id,
+        "Snapshot": trial.data["snapshot"],
+        "Head": f"{head.hex()} ({seq} nodes)",
+    }
+    about = trial.data.get("about", "")
+    paragraphs = [
+        textwrap.shorten(f"{study.name}, trial {data['number']}: {about}", 72, placeholder=" …"),
+        textwrap.fill(about, 72) if len(about) > 50 else "",
+        "\n".join(scores),
+        f"It ran with the parameters {words}" if words else "",
+        "\n".join(f"Openlab-{key}: {value}" for key, value in cited.items()),
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _score(metric: str, scores: Mapping[str, Any]) -> str:
+    score = scores["metrics"][metric]
+    ends = "" if score["low"] is None else f" [{score['low']:.4g}, {score['high']:.4g}]"
+    return f"{metric} {score['value']:.4g}{ends}"
+
+
+def with_params(plan: File, changed: Mapping[str, Any]) -> Change:
+    """The plan with a trial's parameters, and its comments as they were."""
+    document = tomlkit.parse(plan.content)
+    document.setdefault("params", {}).update(changed)
+    return Change(plan.path, plan, plan._replace(content=document.as_string().encode()))

@@ -1,0 +1,48 @@
+"""What a trial changed, beside the code and parameters that its study was sealed with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from openlab.ledger.objects import Objects
+from openlab.sandbox import git
+from openlab.studies.plans.seal import Sealed
+from openlab.studies.trials import params as parameters
+from openlab.studies.trials import start
+
+_ABOUT_MAX = 200
+
+
+def paths(objects: Objects, study: Sealed, snapshot: str) -> list[str]:
+    old, new = (objects.get_json(each) for each in (start.code(study)[0], snapshot))
+    return sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
+
+
+def files(objects: Objects, study: Sealed, snapshot: str) -> list[git.Change]:
+    old, new = (objects.get_json(each) for each in (start.code(study)[0], snapshot))
+
+    def file(manifest: Mapping[str, Any], path: str) -> git.File | None:
+        entry = manifest.get(path)
+        return git.File(path, objects.get(entry["content"]), entry["executable"]) if entry else None
+
+    changed = paths(objects, study, snapshot)
+    return [git.Change(path, file(old, path), file(new, path)) for path in changed]
+
+
+def params(study: Sealed, given: Mapping[str, Any]) -> dict[str, Any]:
+    sealed = start.code(study)[1]
+    return {key: value for key, value in given.items() if sealed.get(key) != value}
+
+
+def about(
+    objects: Objects, study: Sealed, snapshot: str, given: Mapping[str, Any], said: str | None
+) -> str:
+    """The trial's description, in one line. If its author gave none, what it changed."""
+    if said is None:
+        changed = paths(objects, study, snapshot)
+        words = " ".join(parameters.word(*each) for each in params(study, given).items())
+        parts = [f"changes {', '.join(changed)}" if changed else "", words]
+        said = "; ".join(filter(None, parts)) or "the code as it was sealed"
+    line = " ".join("".join(c if c.isprintable() else " " for c in said).split())
+    return line if len(line) <= _ABOUT_MAX else line[: _ABOUT_MAX - 1] + "…"
