@@ -8,7 +8,8 @@ from typing import Any
 from openlab.ledger.acts import Trust
 from openlab.operations import templates
 from openlab.operations.call import Call, Served
-from openlab.studies.data import places
+from openlab.studies.data import exposure, places
+from openlab.studies.looks import count as looks
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
 from openlab.studies.trials import params, results
@@ -58,6 +59,7 @@ def status(call: Call, name: str) -> dict[str, Any]:
     dataset = study.dataset if study else record.last("dataset", name)
     outcomes = record.nodes("result", study.pool, study=name) if study else []
     best = results.best(outcomes)
+    holdouts = looks.holdouts(record, dataset) if dataset else []
     allowance = results.allowance(record, dataset.data["pool"]) if dataset else None
     return {
         "study": name,
@@ -68,6 +70,9 @@ def status(call: Call, name: str) -> dict[str, Any]:
         "trials": {"used": 0, "budget": plan.budget.trials},
         "looks": {"used": 0, "budget": plan.budget.holdout_looks},
         **(allowance or {}),
+        **({"looks": looks.allowance(record, study.pool)} if study else {}),
+        "looked": looks.history(record, study) if study else [],
+        "holdout": exposure.of(call.workspace, record, holdouts) if holdouts else None,
         "best": results.brief(best),
         "baselines": best.data["baselines"] if best else {},
         "history": results.history(record, study) if study else [],

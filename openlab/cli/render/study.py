@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from openlab.cli.render import scripts, text
+from openlab.cli.render.looks import of_the_holdout
 from openlab.cli.render.scripts import adopt as adopt
 from openlab.cli.render.scripts import artifacts as artifacts
 from openlab.cli.render.scripts import check as check
@@ -86,7 +87,7 @@ def status(data: Json) -> list[str]:
         if data["history"]
         else [f"Next: openlab study run {data['study']}"]
     )
-    return [*lines, *history, *text.trust_warnings(data)]
+    return [*lines, *history, *of_the_holdout(data), *text.trust_warnings(data)]
 
 
 def verify(data: Json) -> list[str]:

@@ -8,6 +8,7 @@ from openlab.operations.table import (
     inbox,
     leads,
     literature,
+    looks,
     person,
     proposals,
     record,
@@ -24,6 +25,7 @@ OPERATIONS: dict[str, Operation] = {
     for part in (
         proposals,
         studies,
+        looks,
         scripts,
         literature,
         replications,

@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+from openlab.cli.render import text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+
+
+def look(data: Json) -> list[str]:
+    metric = data["metric"]
+    cells = [["", f"{metric} [95% interval]", "IS THE RESULT BETTER? (paired)"]]
+    cells += [[data["result"], text.interval(data["metrics"][metric]), ""]]
+    for name, scores in data["baselines"].items():
+        test = data["paired"][name]
+        why = test["doubt"] or (f"p = {test['p']:.2g}" if test["p"] is not None else "")
+        cells += [[name, text.interval(scores[metric]), f"{test['verdict']}: {why}".strip(": ")]]
+    return [
+        f"Look {data['number']} of {data['looks']['budget']}: {data['look']}, on {data['rows']:,} "
+        "held-out rows",
+        *text.table(cells, "  "),
+        *data["notes"],
+        *([] if data["sandboxed"] else ["It ran without a sandbox."]),
+        *text.trust_warnings(data),
+    ]
+
+
+def extend(data: Json) -> list[str]:
+    return [
+        f"{data['extension']} holds out {data['holdout_rows']:,} new rows.",
+        f"Next: openlab study look {data['study']} --result ID",
+        *text.trust_warnings(data),
+    ]
+
+
+def predict(data: Json) -> list[str]:
+    names = list(data["first"][0])
+
+    def shown(value: object) -> object:
+        return f"{value:.6g}" if isinstance(value, float) else value
+
+    cells = [names, *([shown(row.get(name, "")) for name in names] for row in data["first"])]
+    wrote = f"Wrote {text.count(data['rows'], 'prediction')} to {data['path']}"
+    return [*text.table(cells, "  "), *data["notes"], wrote]
+
+
+def of_the_holdout(status: Json) -> list[str]:
+    """The part of `study status` that says what looks found, and who could read the rows."""
+    if not (holdout := status["holdout"]):
+        return []
+    lines, key = [""], holdout["encrypted_to"]
+    for row in status["looked"]:
+        found = row.get("error", row["state"])
+        if "metrics" in row:
+            found = f"{row['metric']} {text.interval(row['metrics'][row['metric']])}"
+        lines.append(f"Look {row['number']}, at {row['result']}: {found}")
+    lines.append(
+        f"The {holdout['rows']:,} held-out rows"
+        + (f" are encrypted to the key {key}." if key else ":")
+        + (" No trial or sandboxed agent is given them." if key else "")
+    )
+    for gap in holdout["gaps"]:
+        lines += [f"  {gap['what']}", *([f"    fix: {gap['fix']}"] if gap["fix"] else [])]
+    return lines

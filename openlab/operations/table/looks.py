@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+from openlab.operations.schema import Argument, Operation
+from openlab.operations.table.studies import STUDY
+
+OPERATIONS = (
+    Operation(
+        "study look",
+        "Spend a look: score one result on the holdout, beside the baselines and `start`.",
+        "write",
+        "operations.looks:look",
+        STUDY,
+        Argument("--result", "The result to score.", required=True, shown_as="ID"),
+        person=True,
+    ),
+    Operation(
+        "study extend",
+        "Hold out newer rows, with a fresh look.",
+        "write",
+        "operations.looks:extend",
+        STUDY,
+        Argument("--data", "The table or folder. Old rows are left out.", "path", required=True),
+        Argument("--labels", "For a folder: a table of its files and their targets.", "path"),
+        person=True,
+    ),
+    Operation(
+        "study predict",
+        "Apply a result to new rows. It is free, and refuses held-out ones.",
+        "write",
+        "operations.looks:predict",
+        Argument("RESULT", "The result whose code and parameters to use."),
+        Argument("--data", "The table or folder. It needs no target.", "path", required=True),
+        Argument("--out", "The CSV file to write: one under .openlab/, if not given.", "path"),
+    ),
+)

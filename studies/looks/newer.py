@@ -1,0 +1,170 @@
+"""Takes in rows that came after a study was sealed, to predict or to hold out. In a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import Node
+from openlab.ledger.objects import Objects
+from openlab.studies.data import links, materialise, pools, recognition, sharing, sources, split
+from openlab.studies.data.limits import bad_data
+from openlab.studies.data.split import FOLD, HOLDOUT, UNIT, UNKNOWN
+from openlab.studies.looks import rows as laid_out
+from openlab.studies.plans.seal import Sealed
+from openlab.workspace import Workspace
+
+Json = dict[str, Any]
+
+
+def _read(
+    workspace: Workspace, study: Sealed, path: Path, labels: Path | None, is_scored: bool
+) -> tuple[sources.Reader, pd.DataFrame, pd.DataFrame]:
+    """The reader, the new rows, and the research rows."""
+    if path.exists() and path.is_dir() != ("files" in study.dataset.data):
+        wanted = "table" if path.is_dir() else "folder of files"
+        raise bad_data(f"the data of {study.name} is a {wanted}, and {path} is not", "Give one.")
+    about = study.dataset.data
+    reader = sources.Reader(workspace, study.plan, {n: about["kinds"][n] for n in about["columns"]})
+    frame = reader.read(path, labels, is_scored)
+    return reader, frame, materialise.load(Objects(workspace.objects), about["research"])
+
+
+def _until(node: Node, times: pd.Series) -> Any:
+    """The last time that this node holds out."""
+    return (
+        pd.Timestamp(node.data["until"]) if times.dtype.kind == "M" else float(node.data["until"])
+    )
+
+
+def extension(
+    workspace: Workspace,
+    study: Sealed,
+    path: Path,
+    labels: Path | None,
+    binding: Sequence[Node],
+    last: Node,
+    public: str | None,
+) -> Json:
+    """The data of an `extension` node. `last` is the study's newest holdout so far."""
+    reader, frame, research = _read(workspace, study, path, labels, is_scored=True)
+    frame = reader.distinct(frame.reset_index(drop=True)).drop(columns=sources.PART)
+    plan, data = study.plan, study.plan.data
+    known = sharing.known(workspace, frame, binding, study.pool)
+    is_old = (known.parts != UNKNOWN) | known.is_foreign
+    if plan.is_temporal or plan.split.holdout_from:
+        is_old |= frame[data.time] <= _until(last, frame[data.time])
+    elif data.group:
+        is_old |= frame[data.group].isin(research[data.group])
+    held = frame[~is_old]
+    if len(held) < 2 or (units := split.units_of(held, plan)).max() < 1:
+        raise bad_data(
+            f"{path.name} has too little that is new to {study.name}: {len(held)} of its "
+            f"{len(frame):,} rows",
+            f"Give rows after {last.data['until']}."
+            if plan.is_temporal
+            else "Give rows, or groups, that no study here has had.",
+        )
+    if old := len(frame) - len(held):
+        reader.notes.append(f"{old:,} rows are not new, and were left out.")
+    held = split.in_order(held.assign(**{UNIT: units, FOLD: HOLDOUT}))
+    about = materialise.hold_out(reader, held, research, path, public)
+    return {**about, "heeds": [node.id for node in binding]}
+
+
+def to_predict(
+    workspace: Workspace, study: Sealed, path: Path, binding: Sequence[Node], folder: Path
+) -> Json:
+    """Lay the rows out in `folder`. Its file `keys` says which of the file's rows each one is."""
+    reader, frame, research = _read(workspace, study, path, None, is_scored=False)
+    frame, plan, data = frame.drop(columns=sources.PART), study.plan, study.plan.data
+    _refuse_held_out(workspace, study, frame, research, binding)
+    keys = frame[[name for name in (data.time, data.group) if name]]
+    keys = keys.rename_axis("file" if reader.files else "line").reset_index(allow_duplicates=True)
+    if plan.is_temporal:
+        frame = _forecastable(reader, frame, research)
+    units = split.units_of(frame, plan) if plan.is_temporal else np.arange(len(frame))
+    new = frame.assign(**{UNIT: units, FOLD: HOLDOUT})
+    laid = laid_out.lay_out(study, [research, new], folder)
+    keys.to_pickle(folder / "keys")
+    if reader.files:
+        staged = links.stage(workspace, links.home_for(workspace, path), reader.files)
+        links.trust(workspace, staged)
+        laid["files"] = staged
+    return {**laid, "notes": reader.notes}
+
+
+def _refuse_held_out(
+    workspace: Workspace,
+    study: Sealed,
+    frame: pd.DataFrame,
+    research: pd.DataFrame,
+    binding: Sequence[Node],
+) -> None:
+    """Predictions for those, with their targets from the source, would be a look off the record."""
+    time = study.plan.data.time
+    for node in binding:
+        is_held, is_sure = recognition.held(workspace, frame, node.data)
+        is_own = node.data["pool"] == study.pool
+        if is_own and study.plan.is_temporal and node.data["time"] == time:
+            times = frame[time]
+            is_held = is_held | times.between(research[time].max(), _until(node, times), "right")
+        if (is_own or is_sure) and is_held.any():
+            first = frame.index[np.argmax(is_held)]
+            raise Refusal(
+                "held-out",
+                f"{is_held.sum():,} of these rows are held out by {pools.study_of(node)}, such as "
+                f"{'' if isinstance(first, str) else 'line '}{first}",
+                "Only a look scores those. Nothing was predicted.",
+                f"Keep only the rows after {node.data['until']}."
+                if study.plan.is_temporal
+                else "Keep only rows that are new.",
+            )
+
+
+def _forecastable(
+    reader: sources.Reader, frame: pd.DataFrame, research: pd.DataFrame
+) -> pd.DataFrame:
+    """The rows up to `horizon` times beyond those whose targets the file gives."""
+    data, horizon = reader.plan.data, reader.plan.evaluation.horizon
+    times, end = frame[data.time], research[data.time].max()
+    if times.min() <= end:
+        raise bad_data(
+            f"line {times.idxmin()} is at {times.min()}, among the rows that the model trains on",
+            "Keep only rows that are newer than the study's data.",
+        )
+    reader.notes.append(
+        f"The held-out rows stay closed, so what the first rows look back on ends at {end}."
+    )
+    units, is_open = pd.factorize(times, sort=True)[0], frame[data.target].isna().to_numpy()
+    is_near = units < (units[is_open].min() + horizon if is_open.any() else len(units))
+    if far := (~is_near).sum():
+        reader.notes.append(
+            f"{far:,} rows have no prediction: they are further than the horizon of {horizon} "
+            f"from the last {data.target} that is given."
+        )
+    return frame[is_near]
+
+
+def table_of(study: Sealed, folder: Path, values: Sequence[Any]) -> list[Mapping[str, Any]]:
+    """A row for each of the file's rows: which one it is, and what was predicted for it."""
+    keys = pd.read_pickle(folder / "keys")
+    told = [_spelt_out(study, value) for value in values]
+    named = keys.astype(dict.fromkeys(keys.select_dtypes("datetime"), str)).to_dict("records")
+    return [{**row, **(told[at] if at < len(told) else {})} for at, row in enumerate(named)]
+
+
+def _spelt_out(study: Sealed, value: Any) -> Json:
+    if isinstance(value, dict):
+        chances = {f"p({name})": chance for name, chance in value.items()}
+        return {"prediction": max(value, key=value.__getitem__), **chances}
+    if isinstance(value, list):
+        levels = study.plan.evaluation.quantiles
+        quantiles = {f"q{level:g}": each for level, each in zip(levels, value, strict=True)}
+        return {"prediction": float(np.interp(0.5, levels, value)), **quantiles}
+    return {"prediction": value}

@@ -1,0 +1,109 @@
+"""Applies a snapshot to rows beyond the research rows, on this machine. It records nothing."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from openlab.sandbox.compute import local
+from openlab.sandbox.compute.job import Job, Outcome, Step
+from openlab.studies.data.links import Staged
+from openlab.studies.data.withheld import Withheld
+from openlab.studies.plans.seal import Sealed
+from openlab.studies.script.jobs import Part
+from openlab.studies.trials import steps
+from openlab.supervisor.core import Supervisor
+from openlab.supervisor.scripts import Rows, Script
+
+_TIMES_A_TRIAL = 20  # About as many as a trial's audit steps through.
+
+
+@dataclass(frozen=True)
+class Applier:
+    """The caller gives a refusal its meaning. A failed job's reason is its detail `ended`."""
+
+    supervisor: Supervisor
+    study: Sealed
+    compute: local.Local
+    folder: Path  # Holds the rows, as `studies.looks.rows` lays them out.
+    units: int  # How many times or rows are predicted.
+    files: Path | None
+    is_scored: bool  # Then what the plan's own evaluator makes of the predictions is returned.
+
+    async def predictions(
+        self, name: str, snapshot: str, params: Mapping[str, Any], scored: Mapping[str, Any]
+    ) -> list[Any]:
+        """`scored` is the data of the node that has this code's scores on the research rows."""
+        own = self.folder / name
+        with self.supervisor.jobs.owning(own):
+            if not self.study.plan.is_script:
+                return await self._of_model(own, snapshot, params)
+            script = self._script(snapshot, params)
+            rows = Rows([Part(self.folder / "train", self.folder / "predict")], self.files)
+            said = await script.predictions(own, rows, scored.get("artifacts", {}))
+            if not self.is_scored:
+                return said
+            sealed = self.study.seal.data["snapshot"]
+            return await script.evaluated(own, sealed, self.folder / "rows", said)
+
+    def _script(self, snapshot: str, params: Mapping[str, Any]) -> Script:
+        study = self.study
+        code = snapshot, params, steps.task(study, params)["seed"]
+        return Script(self.supervisor, study.name, study.plan, *code, self.compute)
+
+    async def _of_model(self, own: Path, snapshot: str, params: Mapping[str, Any]) -> list[Any]:
+        supervisor, study = self.supervisor, self.study
+        limits, hide = study.plan.run, Withheld.of(supervisor.workspace, supervisor.ledger).hidden()
+        job = Job(own, snapshot, [self._step(params)], limits.seconds, limits.memory_mb, hide)
+        ended = await supervisor.jobs.run(job, self.compute) or Outcome("cancelled")
+        if ended.reason != "ok":
+            error = steps.failure(f"the code of {study.name}", study.plan, ended, own, "")
+            error.details["ended"] = ended.reason
+            raise error
+        return list(await work(supervisor, "rows:said", study, self.folder, own))
+
+    def _step(self, params: Mapping[str, Any]) -> Step:
+        objects, task = self.supervisor.objects, steps.task(self.study, params)
+        if self.study.plan.is_temporal:
+            feed, patience = (
+                steps.feed_of(self.folder, steps.APPLY),
+                max(10, self.units / _TIMES_A_TRIAL),
+            )
+            task["mode"] = "step"
+            return steps.fit(objects, steps.APPLY, task, {}, feed=feed, patience=patience)
+        inputs = {name: self.folder / name for name in ("train", "predict")}
+        return steps.fit(objects, steps.APPLY, {**task, "mode": "table"}, inputs)
+
+
+async def work(supervisor: Supervisor, function: str, *arguments: object) -> Any:
+    return await supervisor.workers.call(f"openlab.studies.looks.{function}", *arguments)
+
+
+@asynccontextmanager
+async def gathered(
+    supervisor: Supervisor, staged: Sequence[Staged], folder: Path
+) -> AsyncIterator[Path | None]:
+    """If the data is a folder: one with all these files, for as long as the job in `folder`."""
+    if not staged:
+        yield None
+        return
+    function = "openlab.studies.data.links:gather"
+    files = await supervisor.workers.call(function, supervisor.workspace, staged, folder.name)
+    try:
+        yield files
+    finally:
+        with trio.CancelScope(shield=True):
+            await trio.to_thread.run_sync(shutil.rmtree, files, True)
+
+
+def remove(folder: Path) -> None:
+    """End the jobs in it and leave nothing, not even a log: the code has held the rows."""
+    for handle in folder.glob("*/handle.json"):
+        local.cancel(handle.parent)
+    shutil.rmtree(folder, ignore_errors=True)
