@@ -71,6 +71,13 @@ class RecordSettings(Table):
     mlflow: bool = True
 
 
+class SessionSettings(Table):
+    """The budget of each session that the person starts."""
+
+    budget_usd: NonNegativeFloat | None = None
+    tokens: PositiveInt | None = None
+
+
 class Settings(Table):
     harness: dict[Literal["claude", "codex"], HarnessSettings] = Field(default_factory=dict)
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
@@ -78,6 +85,7 @@ class Settings(Table):
     limits: Limits = Limits()
     record: RecordSettings = RecordSettings()
     flags: FlagSettings = FlagSettings()
+    sessions: SessionSettings = SessionSettings()
     index: dict[IndexName, IndexSettings] = Field(default_factory=dict)
 
     def for_harness(self, name: str) -> HarnessSettings:

@@ -29,6 +29,7 @@ from openlab.workspace import Workspace
 if TYPE_CHECKING:
     from openlab.supervisor.runner import Runner
     from openlab.supervisor.service import Doors
+    from openlab.supervisor.sessions.session import Session
 
 log = logging.getLogger("openlab")
 
@@ -48,6 +49,7 @@ class Supervisor:
         self.workers = Workers()
         self.jobs = Jobs(settings.limits.trials_at_once)
         self.runners: dict[str, Runner] = {}
+        self.sessions: dict[str, Session] = {}  # Those that the person started, by the CLI's id.
         self.refreshers: dict[Path, str] = {}  # The agent that may refresh each login just now.
         self.providers: dict[tuple[str, str], Provider] = {}  # By harness and payer.
         self.stopping = trio.Event()

@@ -18,6 +18,7 @@ from openlab.ledger.gate import Guards, Ledger
 from openlab.supervisor import recovery, tracking
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.service import Doors, Listener
+from openlab.supervisor.sessions import rounds
 from openlab.supervisor.watchdog import Watchdog
 from openlab.workspace import Workspace
 
@@ -56,6 +57,7 @@ async def serve(
             recovery.recover(supervisor)
             nursery.start_soon(Listener(supervisor, sockets / "workspace", None).serve)
             nursery.start_soon(supervisor.workers.retire_idle)
+            nursery.start_soon(rounds.make, supervisor)
             nursery.start_soon(Watchdog(supervisor).run)
             nursery.start_soon(tracking.keep_up, supervisor)
             nursery.start_soon(_stop_on_signal, supervisor)

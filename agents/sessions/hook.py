@@ -19,6 +19,8 @@ _ANSWER_S = 20  # A supervisor that holds a session says "again" well before thi
 def main(folder: str, harness: str, mode: str = "") -> None:
     if b"OPENLAB_SOCKET" in posix.environ:
         return  # A spawned agent, which is in the tree already.
+    if mode == "wake" and posix.environ.get(b"CLAUDE_CODE_SESSION_ATTENDED") != b"1":
+        return  # Headless, Claude Code would wait for this hook and not run it in the background.
     posix.chdir(folder)
     cli, payload, failures = posix.getppid(), _payload(), 0
     waker = posix.getpid() if mode == "wake" else "null"

@@ -57,6 +57,27 @@ class Heard:
         return self.event in _GATES[self.harness]
 
     @property
+    def is_work(self) -> bool:
+        return self.is_gate or self.event in (*_CARRIERS, "PreToolUse", "SubagentStart")
+
+    @property
+    def is_between_turns(self) -> bool:
+        """No turn is under way, although no `Stop` said so."""
+        if self.event == "SessionStart":
+            return self.text("source") != "compact"
+        is_idle = self.text("notification_type") == "idle_prompt"
+        return is_idle or self.event in ("StopFailure", "Interrupt")
+
+    @property
+    def awaits_person(self) -> bool:
+        is_dialog = self.text("notification_type") in ("permission_prompt", "elicitation_dialog")
+        return is_dialog or self.event == "PermissionRequest"
+
+    @property
+    def spawns(self) -> bool:
+        return (self.event, self.text("tool_name")) == ("PreToolUse", "Agent")
+
+    @property
     def starts_subagent(self) -> bool:
         """Claude Code's sub-agent makes its first request without passing a gate."""
         return (self.harness, self.event) == ("claude", "SubagentStart")

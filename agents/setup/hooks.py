@@ -20,8 +20,8 @@ _HOLDING = {
     "codex": ("PreModelRequest", "PreToolUse"),
 }
 _BRIEF = {
-    "claude": ("StopFailure",),
-    "codex": ("UserPromptSubmit", "PostToolUse"),
+    "claude": ("StopFailure", "Notification"),
+    "codex": ("UserPromptSubmit", "PostToolUse", "PermissionRequest"),
 }
 _BRIEF_IN_BOTH = ("SessionStart", "SubagentStart", "SubagentStop", "Stop")
 _ENDING = {"claude": ("SessionEnd",), "codex": ("SessionEnd", "Interrupt")}
@@ -59,7 +59,8 @@ def entries(harness: str) -> dict[str, Any]:
         by_event |= {event: [hook | options] for event in events}
     if harness == "claude":  # This one waits in the background, to wake an idle session.
         waker = {"command": command(harness, "wake"), "timeout": _WEEK_S, "asyncRewake": True}
-        by_event["Stop"].append(hook | waker)
+        for event in ("SessionStart", "Stop"):
+            by_event[event].append(hook | waker)
     return {"hooks": {event: [{"hooks": hooks}] for event, hooks in by_event.items()}}
 
 

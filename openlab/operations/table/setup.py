@@ -35,4 +35,14 @@ OPERATIONS = (
         Argument("--start", "The short form.", "flag"),
         workspace="optional",
     ),
+    Operation(
+        "session hook",
+        "Answer a hook of a session that the person started. The request has its `payload`.",
+        "write",
+        "operations.sessions:hook",
+        Argument("--harness", "Whose hook it is.", required=True, choices=("claude", "codex")),
+        Argument("--pid", "The CLI's process.", "count", required=True),
+        Argument("--waker", "The hook's own process, if it waits to wake the session.", "count"),
+        internal=True,
+    ),
 )
