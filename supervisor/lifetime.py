@@ -9,6 +9,7 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import trio
 
@@ -17,12 +18,14 @@ from openlab.errors import Refusal
 from openlab.ledger.gate import Guards, Ledger
 from openlab.supervisor import recovery, tracking
 from openlab.supervisor.core import Supervisor, log
+from openlab.supervisor.keeping import Keeping
 from openlab.supervisor.service import Doors, Listener
 from openlab.supervisor.sessions import rounds
 from openlab.supervisor.watchdog import Watchdog
 from openlab.workspace import Workspace
 
 _TICK_S = 0.5
+_Why = Literal["asked", "idle", "no ledger", "no socket"]
 
 
 def take_lock(workspace: Workspace) -> bool:
@@ -54,41 +57,52 @@ async def serve(
     try:
         async with trio.open_nursery() as nursery:
             supervisor = Supervisor(workspace, ledger, chosen, doors, nursery)
-            recovery.recover(supervisor)
+            await recovery.recover(supervisor)
+            keeping = Keeping(supervisor)
+            nursery.start_soon(keeping.run)
             nursery.start_soon(Listener(supervisor, sockets / "workspace", None).serve)
             nursery.start_soon(supervisor.workers.retire_idle)
             nursery.start_soon(rounds.make, supervisor)
             nursery.start_soon(Watchdog(supervisor).run)
             nursery.start_soon(tracking.keep_up, supervisor)
-            nursery.start_soon(_stop_on_signal, supervisor)
+            signalled = trio.Event()
+            nursery.start_soon(_stop_on_signal, supervisor, signalled)
             ready()
-            await _stay(supervisor, chosen.limits.idle_seconds, sockets / "workspace")
-            await _wind_up(supervisor)
+            why = await _stay(supervisor, chosen.limits.idle_seconds, sockets / "workspace")
+            if why != "no socket":  # Or the keeper starts another, which makes a new one.
+                keeping.dismiss()
+            await _wind_up(supervisor, why in ("asked", "no ledger") and not signalled.is_set())
             nursery.cancel_scope.cancel()
     finally:
         ledger.close()
         shutil.rmtree(sockets, ignore_errors=True)
 
 
-async def _stop_on_signal(supervisor: Supervisor) -> None:
+async def _stop_on_signal(supervisor: Supervisor, signalled: trio.Event) -> None:
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
         async for _ in signals:
+            if not supervisor.stopping.is_set():
+                signalled.set()
             supervisor.stopping.set()
 
 
-async def _stay(supervisor: Supervisor, idle_s: float, socket: Path) -> None:
+async def _stay(supervisor: Supervisor, idle_s: float, socket: Path) -> _Why:
     ledger_file = supervisor.workspace.ledger_file
     mine, head, active_at = _identity(ledger_file), supervisor.ledger.head(), trio.current_time()
     while not supervisor.stopping.is_set():
         with trio.move_on_after(_TICK_S):
             await supervisor.stopping.wait()
-        if _identity(ledger_file) != mine or _identity(socket) is None:
-            log.warning("the ledger or the socket was moved or removed")
-            return
+        if _identity(ledger_file) != mine:
+            log.warning("the ledger was moved or removed")
+            return "no ledger"
+        if _identity(socket) is None:
+            log.warning("the socket was removed")
+            return "no socket"
         if supervisor.busy or head != supervisor.ledger.head():
             head, active_at = supervisor.ledger.head(), trio.current_time()
         elif trio.current_time() - active_at > idle_s:
-            return
+            return "idle"
+    return "asked"
 
 
 def _identity(path: Path) -> int | None:
@@ -97,12 +111,16 @@ def _identity(path: Path) -> int | None:
     return None
 
 
-async def _wind_up(supervisor: Supervisor) -> None:
+async def _wind_up(supervisor: Supervisor, for_good: bool) -> None:
+    """Unless it is `for_good`, agents and trials are left to the next supervisor."""
     supervisor.stopping.set()
-    for runner in list(supervisor.runners.values()):
-        runner.end("stopped", "the supervisor was stopped")
-    supervisor.jobs.cancel_all()
-    await supervisor.until(lambda: not supervisor.runners and not supervisor.jobs)
+    if for_good:
+        for agent in [a for a in supervisor.tree.in_order() if a.is_spawned]:
+            supervisor.end(agent, "stopped", "the supervisor was stopped")
+        supervisor.jobs.cancel_all()
+    for runner in supervisor.runners.values():
+        runner.leave()
+    await supervisor.until(lambda: not supervisor.runners and not (for_good and supervisor.jobs))
     with trio.move_on_after(2):  # For answers that are on their way out.
         while supervisor.busy:
             await trio.sleep(0.02)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from openlab.agents.harness import Harness
 from openlab.budgets.accounts import Amount, Cap
 from openlab.errors import Refusal
-from openlab.supervisor import resuming, spawning
+from openlab.supervisor import resuming, spawning, variables
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.runner import Runner
@@ -54,6 +54,8 @@ class Kit:
         """`agents` come parents first. Each goes on in its own session, if it had more to do."""
         supervisor = self.supervisor
         for agent in (agent for agent in agents if agent.id not in supervisor.runners):
+            if agent.parent is None:
+                variables.store(supervisor.workspace, agent.id, self.charter)
             supervisor.note("state", agent, {"state": "waiting", "reason": "to be resumed"})
             supervisor.flag(agent, "WAITING", None)
             if not agent.is_resting:

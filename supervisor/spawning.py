@@ -11,7 +11,7 @@ from openlab.budgets.accounts import Account, Amount, Cap, microusd
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Entry
 from openlab.studies.proposals.approval import Approval
-from openlab.supervisor import comments
+from openlab.supervisor import comments, variables
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.runner import Runner
@@ -30,10 +30,11 @@ class Order:
     until: dict[str, Any] | None = None
 
 
-def lead_order(approval: Approval) -> Order:
+def lead_order(approval: Approval, until: dict[str, Any] | None = None) -> Order:
     terms, branches = approval.proposal.proposal, approval.proposal.branch
     cap = Cap(microusd(terms.budget_usd), terms.tokens, sum(branch.trials for branch in branches))
-    return Order("lead", terms.harness, terms.question, cap, terms.minutes, approval.node.id)
+    id_ = approval.node.id
+    return Order("lead", terms.harness, terms.question, cap, terms.minutes, id_, until=until)
 
 
 def branch_order(supervisor: Supervisor, parent: Agent | None, name: str) -> Order:
@@ -78,7 +79,10 @@ async def spawn(
         "sandboxed": charter.sandbox is not None,
         "charter": charter.store(supervisor.workspace),
     }
-    node = supervisor.ledger.append(Entry("agent", parent.id if parent else "", data, actor))
+    with supervisor.ledger.transaction():
+        node = supervisor.ledger.append(Entry("agent", parent.id if parent else "", data, actor))
+        if parent is None:
+            variables.store(supervisor.workspace, node.id, charter)
     runner = Runner(supervisor, supervisor.tree.agents[node.id], charter, harness, first)
     runner.start()
     await runner.seeded.wait()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import trio
 
@@ -14,6 +15,7 @@ from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.tree import Agent
 
 _TICK_S = 1
+_WARNING_S = 300
 Step = Literal["nudge", "lead", "pause"]
 _STEPS: tuple[Step, ...] = ("nudge", "lead", "pause")
 
@@ -56,11 +58,11 @@ class Watchdog:
 
     async def run(self) -> None:
         while True:
-            await trio.sleep(_TICK_S)
             try:
                 self._look()
             except Exception:  # A full disk must not end the supervisor.
                 log.exception("the watchdog failed")
+            await trio.sleep(_TICK_S)
 
     def _look(self) -> None:
         supervisor, now = self._supervisor, trio.current_time()
@@ -71,13 +73,21 @@ class Watchdog:
         for agent in live:
             for name, reason in flags_of(agent, limits, now).items():
                 supervisor.flag(agent, name, reason)
-            if agent.until and time.time() >= agent.until["at"]:
-                supervisor.end(agent, "stopped", f"it was to run until {agent.until['shown']}")
+            if until := agent.lead.until:
+                self._hold_to(agent, until)
             trouble = agent.raised.get("LOOP") or agent.raised.get("STUCK")
             if trouble and agent.id in supervisor.runners and not agent.pause:
                 escalation = self._escalations[agent.id] = before.get(agent.id, Escalation())
                 if step := escalation.due(now, limits.escalate_minutes):
                     self._escalate(agent, step, trouble)
+
+    def _hold_to(self, agent: Agent, until: Mapping[str, Any]) -> None:
+        """By the wall clock, which no pause and no suspend can stop."""
+        left_s = until["at"] - time.time()
+        if left_s <= 0:
+            self._supervisor.end(agent, "stopped", f"it was to run until {until['shown']}")
+        elif left_s < _WARNING_S and (runner := self._supervisor.runners.get(agent.id)):
+            runner.gates.warn(prompts.LOW_TIME)
 
     def _escalate(self, agent: Agent, step: Step, trouble: str) -> None:
         supervisor = self._supervisor

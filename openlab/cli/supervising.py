@@ -1,4 +1,4 @@
-"""`supervisor stop`, which must not start one, and returns when the process is gone."""
+"""`supervisor stop`, which returns when the process is gone."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from typing import Any
 
 import psutil
 
+from openlab.errors import Refusal
 from openlab.operations.client import Client
 
 
 def stop(client: Client) -> dict[str, Any]:
-    if connection := client.connect(start=False):
+    if connection := client.connect(start=False) or client.connect(start=_has_agents(client)):
         try:
             pid = client.call("supervisor exit")["pid"]
         finally:
@@ -22,3 +23,10 @@ def stop(client: Client) -> dict[str, Any]:
             while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(0.02)
     return {"running": False, "pid": None}
+
+
+def _has_agents(client: Client) -> bool:
+    """With no supervisor, agents may be waiting for the next one, and only that can stop them."""
+    with suppress(Refusal):
+        return any(not row["ended_at"] for row in client.call("agent list")["agents"])
+    return False

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from openlab.errors import Refusal, usage
 from openlab.ledger.nodes import Entry
 from openlab.operations.agents import below_caller, with_process
 from openlab.operations.call import Served
-from openlab.supervisor import daily, funding, outages, reviving
+from openlab.supervisor import daily, funding, outages, recovery, reviving
 from openlab.supervisor.funding import Allowance
 from openlab.supervisor.tree import Agent
 
@@ -58,8 +59,7 @@ async def resume(call: Served, id_: str | None, all_: bool, reason: str) -> Json
     if all_:
         chosen = [lead for lead in call.tree.agents.values() if lead.parent is None]
 
-    def is_stranded(agent: Agent) -> bool:
-        return agent.is_live and agent.is_spawned and agent.id not in supervisor.runners
+    is_stranded = partial(recovery.is_stranded, supervisor)
 
     def is_held(agent: Agent) -> bool:
         return bool(agent.pause and agent.is_live) or is_stranded(agent) or daily.has_ended(agent)
@@ -126,9 +126,11 @@ async def _fund(call: Served, agent: Agent, entry: Callable[[], Entry]) -> Json:
     supervisor, kit = call.supervisor, None
     async with supervisor.lock(f"budgets below {agent.lead.id}"):
         await reviving.settled(supervisor, agent)
-        if ended := reviving.needed_for(agent):
+        if (ended := reviving.needed_for(agent)) and agent.is_spawned:
             kit = await reviving.Kit.gather(supervisor, ended, call.env)
         supervisor.ledger.append(entry())
         if kit:
             kit.revive(ended, "your budget was raised")
+        elif ended:  # A session that the person started goes on when they next prompt it.
+            supervisor.note("state", agent, {"state": "waiting", "reason": "for its next prompt"})
     return agent.row()

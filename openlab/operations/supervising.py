@@ -20,6 +20,13 @@ async def start(call: Served) -> dict[str, Any]:
     return status(call)
 
 
+async def recall(call: Served, id_: str) -> dict[str, Any]:
+    from openlab.supervisor import recovery
+
+    await recovery.recall(call.supervisor, call.tree.find(id_).lead, call.env)
+    return status(call)
+
+
 async def exit_(call: Served) -> dict[str, Any]:
     call.supervisor.stopping.set()
     return status(call)

@@ -13,3 +13,12 @@ def status(data: dict[str, Any]) -> list[str]:
 
 
 start = stop = status
+
+
+def install(data: dict[str, Any]) -> list[str]:
+    if not data["installed"]:
+        return [f"Removed {data['path']}."]
+    return [
+        f"Wrote and enabled {data['path']}.",
+        "It runs when you log in. To have it run at boot: loginctl enable-linger",
+    ]

@@ -22,6 +22,21 @@ OPERATIONS = (
         "cli.supervising:stop",
     ),
     Operation(
+        "supervisor install",
+        "Write a systemd user unit that resumes this workspace's agents after a reboot.",
+        "client",
+        "cli.systemd:install",
+        Argument("--remove", "Take the unit out again.", "flag"),
+    ),
+    Operation(
+        "supervisor recall",
+        "Resume a tree that waits for its secret variables.",
+        "write",
+        "operations.supervising:recall",
+        Argument("ID", "Its lead."),
+        internal=True,
+    ),
+    Operation(
         "supervisor exit",
         "Begin to stop.",
         "write",

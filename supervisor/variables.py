@@ -1,0 +1,50 @@
+"""The variables of the shell that started a tree, kept for the supervisor that resumes it.
+
+Those that `pass_env` names are secret, and never written to disk.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from openlab import files
+from openlab.errors import Refusal
+from openlab.supervisor.charter import Charter
+from openlab.supervisor.tree import Agent
+from openlab.workspace import Workspace
+
+
+def secret(charter: Charter, env: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Of the charter's own variables, or of `env`."""
+    env = charter.env if env is None else env
+    names = (name for each in charter.settings.harness.values() for name in each.pass_env)
+    return {name: env[name] for name in names if name in env}
+
+
+def _path(workspace: Workspace, lead: str) -> Path:
+    return workspace.agent_folder(lead) / "variables.json"
+
+
+def store(workspace: Workspace, lead: str, charter: Charter) -> None:
+    secrets = secret(charter)
+    env = {name: value for name, value in charter.env.items() if name not in secrets}
+    content = json.dumps({"root": str(workspace.root), "env": env})
+    files.write(_path(workspace, lead), content.encode(), 0o600)
+
+
+def stored(workspace: Workspace, lead: Agent, given: Mapping[str, str]) -> dict[str, str]:
+    """What was stored, with the secrets out of `given`."""
+    try:
+        content = json.loads(_path(workspace, lead.id).read_bytes())
+    except (OSError, ValueError):
+        content = {"root": "another folder"}
+    if content["root"] != str(workspace.root):
+        raise Refusal(
+            "not-allowed",
+            f"{lead.id} was started in {content['root']}, so this may be a copy",
+            "It may still be at work there, so it is not resumed unasked.",
+            f"Run `openlab agent resume {lead.id}` or `openlab agent stop {lead.id}`.",
+        )
+    return {**content["env"], **secret(Charter.stored(workspace, lead.data["charter"], {}), given)}
