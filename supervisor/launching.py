@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -84,13 +84,15 @@ class Place:
         )
 
 
-def seed(withheld: Withheld, agent: Agent) -> dict[str, str]:
-    """Make the agent's copy. Returns the files that were left out, with the reason. It blocks."""
+def seed(withheld: Withheld, agent: Agent, changes: Sequence[git.Change] = ()) -> dict[str, str]:
+    """Make the agent's copy, with these changes. Returns what was left out, and why. It blocks."""
     workspace = withheld.workspace
     listing = withheld.listing(
         workspace.agent_copy(agent.parent.id) if agent.parent else workspace.root
     )
-    content = []
+    content = [change.new for change in changes if change.new]
+    for change in changes:
+        listing.executable.pop(change.path, None)
     for path, executable in listing.executable.items():
         try:
             content.append(git.File(path, listing.read(path), executable))
@@ -109,12 +111,14 @@ def start(
     harness: Harness,
     instructions: str,
     assignment: Mapping[str, Any],
+    also_read: Sequence[Path] = (),
 ) -> tuple[Process, Dialogue]:
     place = Place.of(withheld.workspace, agent)
     port = HookPort() if harness.calls_back else None
     brief = place.brief(charter, agent.session, instructions, port)
     launch = harness.launch(replace(brief, assignment=assignment))
     env, box = confine(withheld, charter, harness, place, launch.env, port)
+    box = replace(box, read=[*box.read, *also_read])
     return Process(launch.argv, env, box, charter.sandbox, port), launch.dialogue
 
 

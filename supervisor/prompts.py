@@ -66,10 +66,25 @@ def task(agent: Agent, approval: Approval | None, left_out: Mapping[str, str]) -
         ]
     else:
         lines.append(f"Your task: {agent.data['task']}")
+    lines += _beyond_the_branches(agent, approval) if approval else []
     if left_out:
         listed = "; ".join(f"{path} ({why})" for path, why in list(left_out.items())[:10])
         lines += ["", f"Left out of your copy: {listed}."]
     return "\n".join(lines)
+
+
+def _beyond_the_branches(agent: Agent, approval: Approval) -> list[str]:
+    terms, more, lines = approval.proposal.proposal, approval.proposal.followups, []
+    if more and agent.parent is None:
+        lines += [
+            "",
+            f"Once every branch is spawned, `propose_followup` may open {more.branches} more for "
+            f"these hypotheses, with ${more.budget_usd:g} in all, out of what is left. Open one "
+            "only for a new idea that a result has suggested.",
+        ]
+    if terms.start_from:
+        lines += ["", f"Your files and the default parameters are those of {terms.start_from}."]
+    return [*lines, *(["", "Known from before:", terms.findings.strip()] if terms.findings else [])]
 
 
 def assignment(agent: Agent, approval: Approval | None) -> dict[str, Any]:
@@ -144,11 +159,13 @@ def _hypothesis(proposal: Proposal, branch: Branch) -> str:
     tested = next(h for h in proposal.hypothesis if h.id == branch.hypothesis)
     test = tested.falsifier
     margin = f" by more than {test.better_by:g}" if test.better_by else ""
-    return f"Hypothesis: {tested.statement} It holds if {test.metric} beats {test.against}{margin}."
+    holds = f"It holds if {test.metric} beats {test.against}{margin}."
+    return f"Hypothesis `{tested.id}`: {tested.statement} {holds}"
 
 
 def _score(best: Mapping[str, Any]) -> str:
-    interval = f"{best['value']:.4g} [{best['low']:.4g}, {best['high']:.4g}]"
+    ends = "(reported)" if best["low"] is None else f"[{best['low']:.4g}, {best['high']:.4g}]"
+    interval = f"{best['value']:.4g} {ends}"
     return f"{best['result']}, {best['metric']} {interval}, with {best['params']}"
 
 

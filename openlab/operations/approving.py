@@ -19,7 +19,7 @@ from openlab.studies.proposals import approval as approvals
 from openlab.studies.proposals import proposal as proposals
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.proposals.proposal import Proposal
-from openlab.supervisor import spawning, trials
+from openlab.supervisor import checks, spawning, trials
 from openlab.supervisor.charter import Charter
 
 Json = dict[str, Any]
@@ -32,6 +32,9 @@ async def approve(call: Served, name: str, reason: str) -> Json:
     plan, dataset = await trials.agreed_plan(supervisor, call.asker(), study)
     proposal = linted(call, name)  # Now that it is known how many trials this data has left.
     await _check_budgets(call, charter, proposal)
+    # The handler runs again with the signature, and the check is not repeated for that.
+    is_unchecked = plan.is_script and "act" not in call.request
+    checked = await checks.run(supervisor, call.asker(), study, {}) if is_unchecked else None
     code = (await trials.snapshot(supervisor, call.root, study, plan)).snapshot
     data = {
         "proposal": proposal.model_dump(mode="json"),
@@ -44,9 +47,8 @@ async def approve(call: Served, name: str, reason: str) -> Json:
         "sandboxed": charter.sandbox is not None,
         "reason": reason,
     }
-    entry = call.signed(
-        "approval", name, data, _shown(name, proposal, plan, dataset, charter, data)
-    )
+    *shown, last = _shown(name, proposal, plan, dataset, charter, data)
+    entry = call.signed("approval", name, data, [*shown, *_of_script(plan, checked), last])
     _require_not_running(call, name)
     with supervisor.ledger.transaction():
         trials.ensure_sealed(supervisor, study, plan, dataset, code, call.actor)
@@ -92,7 +94,7 @@ def _require_same_files(call: Served, approval: Approval) -> None:
             name, f"the plan of {study.name} was amended after the approval"
         )
     file = proposals.file(call.root, name)
-    if file.check(Proposal, file.values())[0] != approval.proposal:
+    if file.check(Proposal, file.values())[0] != Approval.of(approval.node).proposal:
         raise approvals.not_approved(name, f"{file.name} has changed since it was approved")
 
 
@@ -154,9 +156,35 @@ def _shown(
                 f"  branch {branch.id} ({proposal.harness_of(branch)}, "
                 f"{usd(microusd(branch.budget_usd))}, {branch.trials} trials): {branch.task}"
             )
+    if more := proposal.followups:
+        lines.append(
+            f"Follow-ups: the lead may open {more.branches} more branches for these hypotheses, "
+            f"with {usd(microusd(more.budget_usd))} in all and {more.trials} more trials"
+        )
+    lines += [f"Starts from {terms.start_from}"] if terms.start_from else []
     lines += [f"Pays for {harness}: {payer}" for harness, payer in data["payers"].items()]
     lines += [] if data["payers"] else ["Pays: nobody, since no agent has a model"]
     return [*lines, *exposure(charter), f"Reason: {data['reason']}"]
+
+
+def _of_script(plan: Plan, checked: Mapping[str, Any] | None) -> list[str]:
+    if checked is None:
+        return []
+    run, left_out = plan.run, list(checked["left_out"])
+    more = f" and {len(left_out) - 8:,} more" if left_out[8:] else ""
+    cut = f"ran for {checked['limit_seconds']:g} seconds, and its output is UNCHECKED"
+    return [
+        f"Each trial runs: {run.command}",
+        f"  with {run.python or 'the Python of Openlab'}, {run.gpus} GPUs and no network",
+        *([f"  it may also read {', '.join(run.read)}"] if run.read else []),
+        *([f"  left out of its snapshot: {', '.join(left_out[:8])}{more}"] if left_out else []),
+        *(
+            ["  its scores are its own, and marked reported"]
+            if plan.evaluation.metrics_from
+            else []
+        ),
+        f"  checked just now: it {'passed' if checked['complete'] else cut}",
+    ]
 
 
 def exposure(charter: Charter) -> list[str]:

@@ -25,12 +25,13 @@ _QUESTION_BYTES_MAX = 100_000
 async def new(
     call: Served,
     name: str,
-    from_: Path,
+    from_: Path | None,
     mode: str | None,
     study: str | None,
     budget_usd: float,
     minutes: float,
     harness: str,
+    after: str | None = None,
     **flags: Any,
 ) -> Json:
     path = call.root / name / proposals.FILE
@@ -43,7 +44,11 @@ async def new(
             "Nothing was written over.",
             "Edit it, or choose another name.",
         )
-    question, written = _question(from_), []
+    sequel = await _sequel(call, after, mode or study) if after else None
+    if from_ is None and sequel is None:
+        raise usage("propose new needs --from", "Give a text file with the question.")
+    question, written = _question(from_) if from_ else sequel.question if sequel else "", []
+    study = sequel.study if sequel else study
     if study is None:
         if mode is None:
             raise usage("propose new needs --mode or --study", "See `openlab propose new --help`.")
@@ -55,9 +60,20 @@ async def new(
         )
     study = checked_name(study or name, "study")
     plan, trials_left = plan_and_trials_left(call.record, call.root, study)
-    text = scaffold.text(name, study, plan, question, harness, budget_usd, minutes, trials_left)
+    limits = (budget_usd, minutes, trials_left)
+    text = scaffold.text(name, study, plan, question, harness, *limits, sequel)
     files.write(path, text.encode())
     return {"proposal": name, "study": study, "files": [*written, f"{name}/{proposals.FILE}"]}
+
+
+async def _sequel(call: Served, after: str, other: str | None) -> scaffold.Sequel:
+    if other:
+        raise usage("--after goes on with that proposal's study", "Drop --mode and --study.")
+    before = (call.workspace, checked_name(after, "proposal"))
+    sequel: scaffold.Sequel = await call.supervisor.workers.call(
+        "openlab.operations.findings:of", *before
+    )
+    return sequel
 
 
 def _question(path: Path) -> str:

@@ -52,7 +52,7 @@ def lint(call: Call, name: str) -> Json:
         "problems": [],
         "hypotheses": len(proposal.hypothesis),
         "branches": len(proposal.branch),
-        "trials": sum(branch.trials for branch in proposal.branch),
+        "trials": proposal.trials,
         "budget_usd": proposal.proposal.budget_usd,
     }
 

@@ -29,8 +29,22 @@ class Approval:
     def study(self) -> str:
         return str(self.node.data["study"])
 
+    def followed(self, record: Record) -> Approval:
+        """With the follow-ups that its lead has opened among the branches."""
+        if self.proposal.followups is None:
+            return self
+        opened = [node.data["branch"] for node in record.nodes("followup", self.node.id)]
+        signed = self.node.data["proposal"]
+        whole = {**signed, "branch": [*signed["branch"], *opened]}
+        return Approval(self.node, Proposal.model_validate(whole))
+
+    def start_from(self, record: Record) -> Node | None:
+        named = self.proposal.proposal.start_from
+        return record.get(named, "result") if named else None
+
     def progress(self, record: Record, branch: str) -> rules.Progress:
-        return rules.Progress.of(record, self.node, self.proposal.branch_named(branch))
+        named = self.followed(record).proposal.branch_named(branch)
+        return rules.Progress.of(record, self.node, named)
 
 
 def not_approved(name: str, why: str) -> Refusal:
@@ -45,7 +59,7 @@ def not_approved(name: str, why: str) -> Refusal:
 def latest(record: Record, name: str) -> Approval:
     if (node := record.last("approval", name)) is None:
         raise not_approved(name, f"the proposal {name} has not been approved")
-    return Approval.of(node)
+    return Approval.of(node).followed(record)
 
 
 def guard_approval(record: Record, entry: Entry) -> None:

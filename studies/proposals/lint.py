@@ -58,6 +58,7 @@ class _Checks:
     def __init__(self, file: TomlFile, known: Known, values: Row) -> None:
         self.file, self.known = file, known
         self.terms = _table(values.get("proposal"))
+        self.followups = _table(values.get("followups"))
         self.rows = {
             kind: list(map(_table, rows)) if isinstance(rows := values.get(kind), list) else []
             for kind in ("hypothesis", "branch")
@@ -84,6 +85,7 @@ class _Checks:
     def names(self) -> Iterator[Problem]:
         baselines = [*self.plan.baselines, *self.results]
         yield from self._name(["proposal", "harness"], self.terms, "harness", self.known.harnesses)
+        yield from self._name(["proposal", "start_from"], self.terms, "result", self.results)
         for index, row in enumerate(self.rows["hypothesis"]):
             at, falsifier = ["hypothesis", index, "falsifier"], _table(row.get("falsifier"))
             metrics = self.plan.metrics
@@ -132,7 +134,17 @@ class _Checks:
             elif key in self.terms and asked == cap and lead != "sweep":
                 message = f"the branches take all of {key}, and leave the lead nothing"
                 yield self.file.problem(at, message, "Keep about a fifth for the lead.")
-        if (trials := sum(int(_number(row, "trials")) for row in branches)) > self.trials_left:
+        if _number(self.followups, "budget_usd") > _number(self.terms, "budget_usd"):
+            message = "the follow-ups may have more than the whole proposal"
+            yield self.file.problem(["followups", "budget_usd"], message, "Lower it.")
+        if self.followups and lead == "sweep":
+            message, fix = (
+                "a sweep lead opens no follow-ups",
+                "Use claude or codex, or remove this.",
+            )
+            yield self.file.problem(["followups"], message, fix)
+        trials = sum(int(_number(row, "trials")) for row in (*branches, self.followups))
+        if trials > self.trials_left:
             yield self.file.problem(
                 ["branch", len(branches) - 1, "trials"],
                 f"the branches' trials add up to {trials}; the data has {self.trials_left} left",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from openlab.errors import unknown
 from openlab.studies.plans.plan import START, Param
@@ -24,6 +24,8 @@ class Terms(Table):
     budget_usd: NonNegativeFloat
     tokens: PositiveInt | None = None
     minutes: PositiveFloat
+    start_from: str | None = None  # A result, whose code and parameters the agents begin with.
+    findings: str = ""  # What is known from earlier nights. Every agent is told it.
 
 
 class Falsifier(Table):
@@ -62,10 +64,24 @@ class Branch(Table):
     kill: KillCriterion
 
 
+class Followups(Table):
+    """What the lead may open beyond the branches, for the same hypotheses."""
+
+    branches: PositiveInt
+    budget_usd: NonNegativeFloat  # For them all, out of what is left of the proposal's.
+    trials: NonNegativeInt = 0  # Beyond those that the branches leave.
+
+
 class Proposal(Table):
     proposal: Terms
     hypothesis: list[Hypothesis]
     branch: list[Branch]
+    followups: Followups | None = None
+
+    @property
+    def trials(self) -> int:
+        extra = self.followups.trials if self.followups else 0
+        return extra + sum(branch.trials for branch in self.branch)
 
     def harness_of(self, branch: Branch) -> str:
         return branch.harness or self.proposal.harness

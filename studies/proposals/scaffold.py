@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import tomlkit
 
 from openlab.budgets.accounts import dollars, microusd
-from openlab.studies.plans.plan import Plan
+from openlab.studies.plans.plan import START, Plan
 
 _TEXT = """\
 # Edit this, or have a planner do it: openlab propose draft {name}
@@ -16,22 +18,35 @@ question = {question}
 {study}harness = "{harness}"   # the lead's, and the default for branches
 budget_usd = {budget_usd}   # for the whole tree; `tokens` is a further cap
 minutes = {minutes:g}
-
+{sequel}
 [[hypothesis]]
-id = "beats-{baseline}"
-statement = "A tuned model beats the {baseline} baseline."
+id = "beats-{rival}"
+statement = "A tuned model beats {in_words}."
 falsifier = {{ metric = "{metric}", against = "{baseline}", better_by = 0.0 }}
 
 [[branch]]
 id = "tune"
-hypothesis = "beats-{baseline}"
-task = "Tune the model in {folder}/model.py, one change a trial."
+hypothesis = "beats-{rival}"
+task = "Tune {tuned}, one change a trial."
 {search}budget_usd = {branch_usd}
 trials = {trials}
 stop = {{ trials_without_gain = 3 }}
 kill = {{ worse_than = "{baseline}", after_trials = 3 }}
+
+# [followups]   # lets a claude or codex lead open further branches, out of what is left
+# branches = 2
+# budget_usd = {branch_usd}
 """
 _SEARCHES = {"lags": "lags = [2, 4, 7, 14]", "alpha": "alpha = [0.1, 1.0, 10.0, 100.0]"}
+
+
+class Sequel(NamedTuple):
+    """What an earlier night hands on."""
+
+    study: str
+    question: str
+    best: str | None  # A result's id, if one beat the start.
+    findings: str
 
 
 def text(
@@ -43,11 +58,17 @@ def text(
     budget_usd: float,
     minutes: float,
     trials_left: int,
+    sequel: Sequel | None = None,
 ) -> str:
     search = next((values for key, values in _SEARCHES.items() if key in plan.params), None)
+    best, baseline = sequel.best if sequel else None, plan.evaluation.baselines[0]
+    in_words = "the code as it was sealed" if baseline == START else f"the {baseline} baseline"
     return _TEXT.format(
         name=name,
-        folder=study,
+        tuned="the training code" if plan.is_script else f"the model in {study}/model.py",
+        sequel=_handed_on(sequel) if sequel else "",
+        rival="the-last-night" if best else baseline,
+        in_words="the best result of the night before" if best else in_words,
         study="" if study == name else f'study = "{study}"\n',
         question=tomlkit.string(question, multiline="\n" in question).as_string(),
         harness=harness,
@@ -55,7 +76,13 @@ def text(
         branch_usd=dollars(microusd(budget_usd) * 3 // 4),
         minutes=minutes,
         metric=plan.evaluation.metric,
-        baseline=plan.evaluation.baselines[0],
+        baseline=best or baseline,
         search=f"search = {{ {search} }}   # what sweep tries\n" if search else "",
         trials=max(1, min(6, trials_left)),
     )
+
+
+def _handed_on(sequel: Sequel) -> str:
+    start_from = f'start_from = "{sequel.best}"   # agents begin with its code and parameters\n'
+    findings = tomlkit.string(f"{sequel.findings}\n", multiline=True).as_string()
+    return f"{start_from if sequel.best else ''}findings = {findings}\n"
