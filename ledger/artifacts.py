@@ -18,11 +18,11 @@ def manifests_of(data: Mapping[str, Any], keys: tuple[str, ...] = _MANIFESTS) ->
     return (data[key] for key in keys if REFERENCE.fullmatch(json.dumps(data.get(key))))
 
 
-def naming_nodes(record: Record) -> Iterator[tuple[int, str]]:
+def naming_nodes(record: Record, after: int = 0) -> Iterator[tuple[int, str]]:
     """The place and body of each node that names a stored file."""
-    return record.db.execute(
-        """SELECT seq, CAST(body AS TEXT) FROM nodes WHERE body GLOB '*"sha256:*' ORDER BY seq"""
-    )
+    naming = """seq > ? AND body GLOB '*"sha256:*'"""
+    query = f"SELECT seq, CAST(body AS TEXT) FROM nodes WHERE {naming} ORDER BY seq"
+    return record.db.execute(query, (after,))
 
 
 class Artifacts:

@@ -20,7 +20,7 @@ from openlab.ledger import acts, artifacts
 from openlab.ledger.nodes import FORMAT
 from openlab.ledger.record import Record
 
-_MANIFEST, _RECORD = "manifest.json", "record.jsonl"
+MANIFEST, RECORD = "manifest.json", "record.jsonl"
 _VERIFIER = Path(__file__).with_name("standalone.py")
 _SOURCE = {".py", ".sh", ".r", ".jl", ".toml", ".yaml", ".yml"}
 
@@ -33,12 +33,12 @@ def write(
     with_record: bool,
 ) -> list[str]:
     """Write the export, or bring an earlier one up to date. Returns its top-level names."""
-    before = _earlier(folder, record, with_record)
+    before = continues(folder, record, with_record)
     contents: dict[str, Iterable[bytes]] = {name: [table] for name, table in tables.items()}
     if with_record:
-        contents |= {_RECORD: _lines(record), "verify.py": [_verifier()]}
+        contents |= {RECORD: lines(record), "verify.py": [_verifier()]}
         contents[".gitattributes"] = [b"* -text\n"]  # Or git may change the line ends.
-        contents |= {f"code/{ref[7:]}": [text] for ref, text in _code(record)}
+        contents |= {name: [text] for name, text in code(record)}
     manifest = {
         "format": FORMAT,
         "workspace": record.workspace_id,
@@ -46,34 +46,36 @@ def write(
         "files": {},
     }
     if not before:  # So that an export that is cut short can be written over.
-        _put(folder / _MANIFEST, [json.dumps(manifest).encode()])
-    manifest["files"] = {name: _put(folder / name, parts) for name, parts in contents.items()}
-    _put(folder / _MANIFEST, [json.dumps(manifest, indent=2, sort_keys=True).encode(), b"\n"])
-    return sorted(
-        {_MANIFEST, *(re.sub("/.*", "/", name) for name in contents)} - {".gitattributes"}
-    )
+        put_manifest(folder, manifest)
+    manifest["files"] = {name: put(folder / name, parts) for name, parts in contents.items()}
+    put_manifest(folder, manifest)
+    return sorted({MANIFEST, *(re.sub("/.*", "/", name) for name in contents)} - {".gitattributes"})
 
 
-def _earlier(folder: Path, record: Record, with_record: bool) -> bool:
+def continues(folder: Path, record: Record, with_record: bool) -> bool:
     """Whether the folder has an export that this one continues. Anything else in it is refused."""
     if not folder.exists() or (folder.is_dir() and not set(os.listdir(folder)) - {".git"}):
         return False
     why, fix = "is not empty, and is not an export", "Give --dir a new or an empty folder."
     with suppress(OSError, ValueError, KeyError, TypeError, OverflowError):
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
+        manifest = json.loads((folder / MANIFEST).read_bytes())
         head = record.at(int(manifest["nodes"]))
         if manifest["nodes"] and (head is None or head.hash.hex() != manifest["head"]):
             why = "has the export of a record that this one does not continue"
-        elif _RECORD in manifest["files"] and not with_record:
+        elif RECORD in manifest["files"] and not with_record:
             why, fix = "has an export with the record", f"Add --with-record. Or: {fix}"
         else:
             return True
     raise Refusal("already-exists", f"{folder} {why}", "Nothing was written over.", fix)
 
 
-def _lines(record: Record) -> Iterator[bytes]:
-    rows = record.db.execute("SELECT hash, CAST(body AS BLOB) FROM nodes ORDER BY seq")
-    return (b'{"hash":"%s","node":%s}\n' % (hash_.hex().encode(), body) for hash_, body in rows)
+def line(hash_: bytes, body: bytes) -> bytes:
+    return b'{"hash":"%s","node":%s}\n' % (hash_.hex().encode(), body)
+
+
+def lines(record: Record, after: int = 0) -> Iterator[bytes]:
+    query = "SELECT hash, CAST(body AS BLOB) FROM nodes WHERE seq > ? ORDER BY seq"
+    return (line(*row) for row in record.db.execute(query, (after,)))
 
 
 def _verifier() -> bytes:
@@ -81,20 +83,25 @@ def _verifier() -> bytes:
     return _VERIFIER.read_text().replace("KINDS: list[str] = []", f"KINDS = {kinds}").encode()
 
 
-def _code(record: Record) -> Iterator[tuple[str, bytes]]:
+def code(record: Record, after: int = 0) -> Iterator[tuple[str, bytes]]:
     """Each snapshot's manifest and source files. Never a recipe: it would remake the holdout."""
     objects = record.objects
     wanted: set[str] = set()
-    for _, body in artifacts.naming_nodes(record):
+    for _, body in artifacts.naming_nodes(record, after):
         wanted.update(artifacts.manifests_of(json.loads(body)["data"], ("snapshot",)))
     for manifest in [ref for ref in wanted if objects.path(ref).exists()]:
         for path, entry in objects.get_json(manifest).items():
             if PurePosixPath(path).suffix.lower() in _SOURCE:
                 wanted.add(entry["content"])
-    return ((ref, objects.get(ref)) for ref in sorted(wanted) if objects.path(ref).exists())
+    present = (ref for ref in sorted(wanted) if objects.path(ref).exists())
+    return ((f"code/{ref[7:]}", objects.get(ref)) for ref in present)
 
 
-def _put(path: Path, parts: Iterable[bytes]) -> str:
+def put_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
+    put(folder / MANIFEST, [json.dumps(manifest, indent=2, sort_keys=True).encode(), b"\n"])
+
+
+def put(path: Path, parts: Iterable[bytes]) -> str:
     """Replace a file whole, and return its hash."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft, hasher = path.with_name(f".{os.getpid()}.part"), hashlib.sha256()

@@ -18,12 +18,13 @@ from openlab.workspace import Workspace
 
 Guard = Callable[[Record, Entry], None]  # Raises `Refusal` to say no.
 Guards = Mapping[str, Sequence[Guard]]  # By kind. A kind that is not here cannot be written.
-_AFTER_A_LOSS = ("key", "rewind")  # What it takes to sign for one.
+_AFTER_A_LOSS = ("key", "rewind", "restore")  # What it takes to sign for one, or to mend it.
 
 
 class Ledger(Record):
     def __init__(self, path: Path, *guards: Guards) -> None:
-        self._guards: dict[str, list[Guard]] = {"workspace": [_only_first], "key": [], "rewind": []}
+        self._guards: dict[str, list[Guard]] = {kind: [] for kind in _AFTER_A_LOSS}
+        self._guards["workspace"] = [_only_first]
         self._subscribers: list[Callable[[Node], None]] = []
         self._appended: list[Node] = []
         for more in guards:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from openlab.errors import Refusal
+from openlab.ledger import backup
 from openlab.ledger.nodes import digest
 from openlab.ledger.record import Record
 from openlab.workspace import Workspace
@@ -35,8 +36,7 @@ class Seen:
 
     def is_in(self, record: Record) -> bool:
         """Whether the record has this head, or the person's word that it is lost."""
-        row = record.db.execute("SELECT hash FROM nodes WHERE seq = ?", (self.nodes,)).fetchone()
-        if row and row[0] == bytes.fromhex(self.head):
+        if record.has_hash(self.nodes, bytes.fromhex(self.head)):
             return True
         return any(self.lost() in node.data["lost"] for node in record.nodes("rewind"))
 
@@ -54,8 +54,8 @@ class Seen:
             self.how_lost(record),
             "It was cut short, rolled back or rewritten, so trials, looks or spend may be missing "
             "from it. Nothing is written on top of it.",
-            "Run `openlab supervisor stop` and put the latest .openlab/ back. If that is gone, the "
-            "person signs for the loss with `openlab record accept --reason TEXT`.",
+            "Run `openlab doctor --restore`. If there is no backup, the person signs for the loss "
+            "with `openlab record accept --reason TEXT`.",
             {"seq": min(self.nodes, record.head()[0] + 1), "last_seen": self.lost()},
         )
 
@@ -85,11 +85,12 @@ def _is_restored(seen: Seen, record: Record) -> bool:
 
 
 class Witness:
-    """Keeps the head for a ledger's writer, in the state folder of everyone who calls it."""
+    """Keeps the head and the backup for a ledger's writer, in each caller's state folder."""
 
     def __init__(self, workspace: Workspace, record: Record) -> None:
         self._workspace, self._record = workspace, record
         self._seen: dict[Path, Seen] = {}  # By the file that keeps it.
+        self._backups: dict[Path, backup.Backup] = {}
         self._shells: set[tuple[str | None, ...]] = set()
 
     def watch(self, env: Mapping[str, str]) -> None:
@@ -108,6 +109,7 @@ class Witness:
         self._seen[file] = seen
         with suppress(OSError):
             heads.mkdir(mode=0o700, parents=True, exist_ok=True)
+        backup.forget_orphans(heads)
         self.advance()
 
     def losses(self) -> list[Seen]:
@@ -128,6 +130,10 @@ class Witness:
                     **now, nodes=nodes, head=head.hex(), marks=marks, is_copy=seen.is_copy
                 )
                 _write(file, self._seen[file])
+                if file not in self._backups:
+                    root = self._workspace.root
+                    self._backups[file] = backup.Backup.of(file.parent, root, self._record)
+                self._backups[file].catch_up(self._record)
 
 
 def _marks(workspace: Workspace) -> list[str]:

@@ -48,7 +48,7 @@ def altered(what: str, **details: object) -> Refusal:
         "record-altered",
         what,
         "The record was changed outside Openlab, or damaged. From there on it proves nothing.",
-        "Restore .openlab/ from a copy that verifies, and keep the damaged one as evidence.",
+        "`openlab doctor --restore` brings back the last copy that verified, and keeps this one.",
         details,
     )
 

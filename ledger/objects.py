@@ -35,7 +35,7 @@ class Objects:
             files.write(self.path(ref), data, 0o444)
         return ref
 
-    def put_file(self, source: BinaryIO) -> str:
+    def put_file(self, source: BinaryIO, only_as: str | None = None) -> str:
         """For what may be too large to hold."""
         hasher = hashlib.sha256()
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -48,12 +48,20 @@ class Objects:
                 os.fchmod(draft.fileno(), 0o444)
                 os.fsync(draft.fileno())
             path = self.path(ref := f"sha256:{hasher.hexdigest()}")
+            if only_as not in (None, ref):
+                raise altered(f"the stored file {only_as:.19} no longer has that hash")
             path.parent.mkdir(exist_ok=True)
             os.replace(draft.name, path)
         folder = os.open(path.parent, os.O_RDONLY)
         os.fsync(folder)
         os.close(folder)
         return ref
+
+    def copy(self, ref: str, other: Objects) -> None:
+        """Take a file from another store. One that has been changed there is not kept."""
+        if not self.path(ref).exists() and other.path(ref).is_file():
+            with open(other.path(ref), "rb") as source:
+                self.put_file(source, only_as=ref)
 
     def get(self, ref: str) -> bytes:
         try:

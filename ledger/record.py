@@ -98,6 +98,15 @@ class Record:
     def after(self, seq: int) -> Iterator[Node]:
         return self._select("WHERE seq > ? ORDER BY seq", [seq])
 
+    def since(self, seq: int, kind: str, topic: str) -> list[Node]:
+        clause = "WHERE kind = ? AND topic = ? AND seq > ? ORDER BY seq"
+        return list(self._select(clause, [kind, topic, seq]))
+
+    def has_hash(self, seq: int, hash_: bytes) -> bool:
+        """Whether the record has that node, and so all before it."""
+        query = "SELECT hash FROM nodes WHERE seq = ?"
+        return bool(self.db.execute(query, (seq,)).fetchone() == (hash_,))
+
     def sample(self, kind: str, topic: str, step: int) -> list[Node]:
         """Of these nodes, the first, and the last in every `step` nodes of the record."""
         these = "FROM nodes WHERE kind = ?1 AND topic = ?2"

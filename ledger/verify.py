@@ -32,9 +32,8 @@ def verify(
     record: Record, seen: Seen | None = None, fingerprints: Sequence[str] = ()
 ) -> dict[str, Any]:
     """`seen` is a head that the record must hold, and `fingerprints` are who may have signed."""
-    _refuse_first(record, _broken_link(record), _misfiled(record))
-    trust, artifacts = acts.Trust(record.workspace_id), Artifacts(record)
-    _refuse_first(record, _forged(record, trust), artifacts.first_fault())
+    trust, artifacts = chain(record), Artifacts(record)
+    _refuse_first(record, artifacts.first_fault())
     if seen and not seen.is_in(record):
         raise seen.refusal(record)
     if fingerprints:
@@ -49,6 +48,14 @@ def verify(
         "last_seen": seen.nodes if seen else None,
         **trust.summary(),
     }
+
+
+def chain(record: Record) -> acts.Trust:
+    """Check the nodes and their signatures alone."""
+    _refuse_first(record, _broken_link(record), _misfiled(record))
+    trust = acts.Trust(record.workspace_id)
+    _refuse_first(record, _forged(record, trust))
+    return trust
 
 
 def _refuse_first(record: Record, *faults: Fault | None) -> None:

@@ -3,9 +3,17 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from openlab import files
 from openlab.tomlfile import Table, TomlFile
@@ -69,6 +77,24 @@ IndexName = Literal["arxiv", "openalex", "crossref", "semantic-scholar"]
 
 class RecordSettings(Table):
     mlflow: bool = True
+    mirror: str | bool = False  # A folder of the project, or true for the usual one.
+
+    @field_validator("mirror")
+    @classmethod
+    def _is_inside(cls, folder: str | bool) -> str | bool:
+        parts = PurePosixPath(folder).parts if isinstance(folder, str) else ("usual",)
+        if (
+            not parts
+            or parts[0] in ("/", ".git", ".openlab")
+            or ".." in parts
+            or "\0" in str(folder)
+        ):
+            raise ValueError("it should be a folder of its own, inside the workspace")
+        return folder
+
+    def mirror_in(self, workspace: Workspace) -> Path | None:
+        folder = "openlab-record" if self.mirror is True else self.mirror
+        return workspace.root / folder if folder else None
 
 
 class SessionSettings(Table):

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 SETTINGS_FILE = "openlab.toml"
 AGENT_SOCKET = "OPENLAB_SOCKET"  # Set for a spawned agent. The socket itself is its identity.
+RECEIPTS = ".openlab/receipts"  # Runs that wait for a supervisor.
+HOST = ".openlab/host"  # Where the last supervisor ran.
 LINE_BYTES_MAX = 4 << 20
 _START_S = 60
 

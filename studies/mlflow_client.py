@@ -5,8 +5,10 @@ from __future__ import annotations
 import logging
 import os
 import re
+import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 from openlab.errors import Refusal
@@ -34,6 +36,20 @@ def runs(client: Any, experiments: Sequence[str], with_deleted: bool) -> Iterato
         yield from page
         if not (token := page.token):
             return
+
+
+def uri_of(database: Path) -> str:
+    return "sqlite:///" + str(database).replace("%", "%25").replace("?", "%3F")
+
+
+def is_store(database: Path) -> bool:
+    """MLflow would add its tables to any database that it is pointed at."""
+    try:
+        with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as db:
+            db.execute("SELECT run_uuid FROM runs LIMIT 1")
+    except sqlite3.DatabaseError:
+        return False
+    return True
 
 
 def shown(uri: str) -> str:

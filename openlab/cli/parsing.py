@@ -38,12 +38,15 @@ def parse(words: list[str]) -> tuple[Operation, dict[str, Any], str | None]:
 
 def parser_of(operation: Operation) -> argparse.ArgumentParser:
     import argparse
+    import re
 
     class Parser(argparse.ArgumentParser):
         def error(self, message: str) -> NoReturn:
             raise usage(message, f"See `openlab {operation.name} --help`.")
 
     parser = Parser(f"openlab {operation.name}", description=operation.summary, allow_abbrev=False)
+    # Before Python 3.14, argparse takes -1e-3 for a flag.
+    vars(parser)["_negative_number_matcher"] = re.compile(r"-\.?\d")
     for argument in operation.arguments:
         default = f" Default: {argument.default}." if argument.default else ""
         options: dict[str, Any] = {"help": (argument.help + default).replace("%", "%%")}
@@ -51,13 +54,16 @@ def parser_of(operation: Operation) -> argparse.ArgumentParser:
             options["action"] = "store_true"
         else:
             options["metavar"] = "|".join(argument.choices) or argument.shown_as
-            options["type"] = {"count": int, "number": float}.get(argument.kind, str)
+            options["type"] = {"count": int, "number": float, "signed": float}.get(
+                argument.kind, str
+            )
         if argument.flag:
             options |= {"action": "append"} if argument.kind == "list" else {}
             parser.add_argument(argument.flag, required=argument.required, **options)
         else:
             many = "+" if argument.required else "*"
-            count = many if argument.kind == "list" else None if argument.required else "?"
+            one = None if argument.required else "?"
+            count = many if argument.kind in ("list", "words") else one
             parser.add_argument(argument.name, nargs=count, **options)
     parser.add_argument("--root", metavar="DIR", help="The workspace, if you are not in it.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")

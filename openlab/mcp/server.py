@@ -43,6 +43,7 @@ async def serve(supervisor: Supervisor, agent: Agent | None, about: Json, lines:
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         request = {
             **about,
+            "session": about.get("session") or (None if agent else "mcp"),  # Never the person.
             "operation": _NAMES.get(call.name, call.name),
             "arguments": call.arguments,
         }

@@ -31,6 +31,10 @@ class Unsigned(Exception):
         self.statement, self.pinned = statement, pinned
 
 
+class NeedsWorker(Exception):
+    """From a `read` that turns out to be slow. It is run again as a `slow-read`."""
+
+
 @dataclass
 class Call:
     """Enough to read."""

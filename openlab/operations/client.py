@@ -22,11 +22,18 @@ if TYPE_CHECKING:
 
 _SESSIONS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 _FOR_SCRIPTS = ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "TORCH_HOME", "CUDA_VISIBLE_DEVICES")
+_AGENTS = {"CLAUDECODE": "claude", "CURSOR_AGENT": "cursor"}
 _FOR_AGENTS = (
     *("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "TZ"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS"),
 )
+
+
+def session() -> str | None:
+    """The agent session that this process belongs to. It says who writes, and gives no right."""
+    unnamed = (name for variable, name in _AGENTS.items() if os.environ.get(variable))
+    return next(filter(None, map(os.environ.get, _SESSIONS)), None) or next(unnamed, None)
 
 
 def person_required(what: str, why: str) -> Refusal:
@@ -54,6 +61,8 @@ class Client:
     def call(self, name: str, /, **arguments: object) -> Json:
         """Raises `Refusal`. A person act is signed on the way."""
         operation = OPERATIONS[name]
+        if operation.collects and self._has_receipts():
+            self.call("run collect")
         request = {**self.about(operation.spawns), "operation": name, "arguments": arguments}
         answer = self._exchange(operation, request)
         if "sign" in answer:
@@ -81,8 +90,14 @@ class Client:
             "version": openlab.__version__,
             "cwd": os.getcwd(),
             "env": {name: os.environ[name] for name in names if name in os.environ},
-            "session": next(filter(None, map(os.environ.get, _SESSIONS)), None),
+            "session": session(),
         }
+
+    def _has_receipts(self) -> bool:
+        folder = os.path.join(self.root or "", wire.RECEIPTS)
+        if self.root is None or not os.path.isdir(folder):
+            return False
+        return any(name.endswith(".json") for name in os.listdir(folder))
 
     def _exchange(self, operation: Operation, request: Json) -> Json:
         connection = self.connect(start=operation.runs == "write")

@@ -8,7 +8,7 @@ import openlab
 from openlab.errors import Refusal, as_refusal
 from openlab.ledger import refusals
 from openlab.ledger.nodes import USER
-from openlab.operations.call import Served, Unsigned
+from openlab.operations.call import NeedsWorker, Served, Unsigned
 from openlab.operations.client import person_required
 from openlab.operations.schema import Operation, load
 from openlab.operations.table import OPERATIONS
@@ -18,7 +18,7 @@ from openlab.supervisor.tree import Agent
 
 Json = dict[str, Any]
 _SHAPE = {"operation": str, "arguments": dict, "env": dict, "cwd": str, "session": str, "act": dict}
-_EVERY_AGENT = ("agent_whoami", "inbox", "inbox_request")
+_EVERY_AGENT = ("context", "agent_whoami", "inbox", "inbox_request")
 
 
 async def answer(supervisor: Supervisor, agent: Agent | None, request: Json) -> Json:
@@ -61,13 +61,20 @@ async def _run(supervisor: Supervisor, agent: Agent | None, request: Json) -> An
     if agent is None:
         supervisor.ledger.witness.watch(request.get("env", {}))
     if operation.runs == "slow-read":
-        read = "openlab.operations.reading:read"
-        return await supervisor.workers.call(read, str(workspace.root), agent_id, request, True)
+        return await _in_a_worker(supervisor, agent_id, request)
     if agent and operation.runs == "write":  # Or a loop in its shell would go on through a pause.
         await supervisor.until(lambda: not agent.pause)
     call = Served(workspace, supervisor.ledger, agent_id, request, supervisor=supervisor)
-    data = load(operation.handler)(call, **call.keywords(operation))
+    try:
+        data = load(operation.handler)(call, **call.keywords(operation))
+    except NeedsWorker:
+        return await _in_a_worker(supervisor, agent_id, request)
     return await data if operation.runs == "write" else data
+
+
+async def _in_a_worker(supervisor: Supervisor, agent_id: str | None, request: Json) -> Any:
+    read, root = "openlab.operations.reading:read", str(supervisor.workspace.root)
+    return await supervisor.workers.call(read, root, agent_id, request, True)
 
 
 def _operation(request: Json) -> Operation:

@@ -13,15 +13,25 @@ if TYPE_CHECKING:
 
     from openlab.errors import Refusal
 
-    Kind = Literal["text", "path", "count", "number", "flag", "list"]
+    Kind = Literal["text", "path", "count", "number", "signed", "flag", "list", "words"]
     Runs = Literal["read", "slow-read", "write", "client"]
 
 _NUMBER_MAX = 1e12
-_JSON_TYPES = {"count": "integer", "number": "number", "flag": "boolean", "list": "array"}
+_JSON_TYPES = {
+    "signed": "number",
+    "words": "array",
+    "count": "integer",
+    "number": "number",
+    "flag": "boolean",
+    "list": "array",
+}
 
 
 class Argument:
-    """A `count` is at least 1 and a `number` at least 0. A `path` is from the caller's folder."""
+    """A `count` is at least 1 and a `number` at least 0. A `path` is from the caller's folder.
+
+    A `signed` number may be negative. `words` are a command's, which may be empty texts.
+    """
 
     def __init__(
         self,
@@ -56,6 +66,7 @@ class Argument:
             wanted = {
                 "count": "a whole number above 0",
                 "number": "a number that is not negative",
+                "signed": "a number",
                 "flag": "true or false",
                 "list": "a list of texts",
             }.get(self.kind, f"one of {', '.join(self.choices)}" if self.choices else "some text")
@@ -71,6 +82,10 @@ class Argument:
             return (
                 isinstance(value, int | float) and 0 <= value < _NUMBER_MAX and math.isfinite(value)
             )
+        if self.kind == "signed":
+            return isinstance(value, int | float) and abs(value) < 1e100
+        if self.kind == "words":
+            return isinstance(value, list) and all(isinstance(word, str) for word in value)
         texts = value if self.kind == "list" else [value]
         return isinstance(texts, list) and all(
             isinstance(text, str) and text.strip() and "\0" not in text for text in texts
@@ -101,13 +116,16 @@ class Operation:
         # With none here or above: refuse, make one, name the folder that would be one, or go on.
         workspace: Literal["needed", "made", "planned", "optional"] = "needed",
         then: str | None = None,  # What the command does with the answer, such as follow a run.
+        collects: bool = False,  # Receipts that jobs have left are taken in first.
+        shown_by: str | None = None,  # The module of cli/render/, if it is not the group's own.
         internal: bool = False,  # Only another command calls it.
     ) -> None:
         self.name, self.summary, self.runs, self.arguments = name, summary, runs, arguments
         self.handler = f"openlab.{handler}"
         self.then = f"openlab.{then}" if then else None
         self.agents, self.person, self.spawns = agents, person, spawns
-        self.workspace, self.internal = workspace, internal
+        self.workspace, self.collects, self.internal = workspace, collects, internal
+        self.shown_by = shown_by
         self.tool = name.replace(" ", "_").replace("-", "_")
 
     def checked(self, given: Mapping[str, object]) -> dict[str, Any]:

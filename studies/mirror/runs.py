@@ -9,8 +9,9 @@ from typing import Any
 from openlab.ledger.nodes import Node, digest
 from openlab.ledger.record import Record
 from openlab.studies import summary
+from openlab.studies.external import entries
 
-KINDS = ("result", "failure")
+KINDS = ("result", "failure", entries.RUN)
 _TAGGED = ("agent", "branch", "audit", "sandboxed", "commit", "reported")
 
 
@@ -39,8 +40,27 @@ def latest(record: Record) -> str:
 def of(record: Record, study: str | None = None) -> Iterator[Run]:
     """Every run that has ended, oldest first."""
     for node in record.of_kinds(*KINDS):
-        if study in (None, node.data["study"]):
-            yield _trial(record, node)
+        if study in (None, node.data.get("study", node.topic)):
+            yield from _reported(node) if node.kind == entries.RUN else [_trial(record, node)]
+
+
+def _reported(run: Node) -> Iterator[Run]:
+    at = run.data.get("existed", run.at)
+    for variant, metrics in run.data["values"].items():
+        yield Run(
+            key=digest("run", [run.hash.hex(), variant])[:20],
+            study=run.topic,
+            name=f"{variant}-{run.hash[:3].hex()}",
+            started=at,
+            ended=at,
+            params={
+                **run.data.get("config", {}),
+                **run.data.get("settings", {}),
+                "variant": variant,
+            },
+            tags={"node": run.id, "reported": True},
+            metrics=metrics,
+        )
 
 
 def _trial(record: Record, outcome: Node) -> Run:

@@ -25,11 +25,7 @@ def _folder(workspace: Workspace) -> Path:
 
 
 def uri(workspace: Workspace) -> str:
-    return _uri(_folder(workspace) / "mlflow.db")
-
-
-def _uri(database: Path) -> str:
-    return "sqlite:///" + str(database).replace("%", "%25").replace("?", "%3F")
+    return mlflow_client.uri_of(_folder(workspace) / "mlflow.db")
 
 
 def is_behind(workspace: Workspace, record: Record) -> bool:
@@ -76,7 +72,7 @@ def _prepare(folder: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     files.write(folder / "made-at", str(folder).encode())
     draft.mkdir()
-    mlflow_client.connect(_uri(draft / "made.db")).search_experiments()
+    mlflow_client.connect(mlflow_client.uri_of(draft / "made.db")).search_experiments()
     with closing(sqlite3.connect(draft / "made.db")) as db:
         db.execute("VACUUM INTO ?", (str(draft / "mlflow.db"),))
     (draft / "mlflow.db").rename(folder / "mlflow.db")

@@ -1,0 +1,129 @@
+"""A copy of the record outside the workspace, so that damage or `git clean` loses nothing.
+
+It takes only nodes that continue its own chain, and only files that have their hash. So it is
+always the last record that verified, whatever has happened to the ledger since.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from openlab import files
+from openlab.errors import Refusal
+from openlab.ledger import artifacts, bundle
+from openlab.ledger.nodes import NO_HASH, digest, link
+from openlab.ledger.objects import REFERENCE, Objects
+from openlab.ledger.record import Record
+
+_ORPHAN_DAYS = 30
+_TAIL_BYTES = 8 << 20
+
+
+def home(heads: Path) -> Path:
+    return heads.with_name("backups")
+
+
+def _prefix(root: Path) -> str:
+    return digest("root", str(root))[:16]
+
+
+def latest(heads: Path, root: Path, workspace_id: str | None) -> Backup | None:
+    """Of the record with this id, or of whichever was last written in this folder."""
+    found = home(heads).glob(f"{_prefix(root)}-{workspace_id or '*'}/{bundle.RECORD}")
+    newest = max(found, key=lambda path: path.stat().st_mtime, default=None)
+    return Backup(newest.parent) if newest else None
+
+
+def forget_orphans(heads: Path) -> None:
+    """A backup holds the data, so it must not outlive its workspace for ever."""
+    for note in home(heads).glob("*/root"):
+        with suppress(OSError):
+            if os.path.exists(note.read_bytes()):
+                note.touch()
+            elif time.time() - note.stat().st_mtime > _ORPHAN_DAYS * 86400:
+                shutil.rmtree(note.parent)
+
+
+class Backup:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.objects = folder, Objects(folder / "objects")
+        self._file = folder / bundle.RECORD
+        self._end: tuple[int, bytes] | None = None
+
+    @classmethod
+    def of(cls, heads: Path, root: Path, record: Record) -> Backup:
+        backup = cls(home(heads) / f"{_prefix(root)}-{record.workspace_id}")
+        with suppress(OSError):  # `doctor` says when there is none.
+            home(heads).mkdir(mode=0o700, exist_ok=True)
+            backup.folder.mkdir(exist_ok=True)
+            (backup.folder / "root").write_bytes(os.fsencode(root))
+        return backup
+
+    def end(self) -> tuple[int, bytes]:
+        for line in reversed(files.tail(self._file, _TAIL_BYTES).split("\n")[:-1]):
+            with suppress(ValueError, KeyError, TypeError):
+                last = json.loads(line)
+                return last["node"]["seq"], bytes.fromhex(last["hash"])
+        return 0, NO_HASH
+
+    def rows(self) -> Iterator[tuple[int, str, str, str, bytes]]:
+        """Up to the first line that does not continue the chain."""
+        head = NO_HASH
+        with open(self._file, "rb") as file:
+            for line in file:
+                body = line[82:-2]
+                head = link(head, body)
+                if line != bundle.line(head, body):
+                    return
+                node = json.loads(body)
+                yield node["seq"], node["kind"], node["topic"], body.decode(), head
+
+    def catch_up(self, record: Record) -> None:
+        """Call it only with a record that holds the kept head, or the person's word for it."""
+        with suppress(OSError):
+            end, self._end = self._end, None
+            seq, head = end or self._resume(record)
+            if end and record.since(seq, "rewind", ""):
+                seq, head = self._resume(record)
+            query = "SELECT CAST(body AS BLOB), hash FROM nodes WHERE seq > ? ORDER BY seq"
+            with open(self._file, "ab") as file:
+                for body, stored in record.db.execute(query, (seq,)):
+                    if link(head, body) != stored:
+                        break
+                    self._keep_files(record, body)
+                    file.write(bundle.line(stored, body))
+                    seq, head = seq + 1, stored
+            self._end = seq, head
+
+    def _resume(self, record: Record) -> tuple[int, bytes]:
+        seq, head = self.end()
+        is_torn = files.tail(self._file, 1) not in ("", "\n")
+        if seq and not record.has_hash(seq, head):  # The person has accepted that it is lost.
+            self._file.rename(self.folder / f"lost-{head[:6].hex()}.jsonl")
+            return 0, NO_HASH
+        if is_torn:
+            whole = sum(len(bundle.line(row[4], row[3].encode())) for row in self.rows())
+            os.truncate(self._file, whole)
+            return self.end()
+        return seq, head
+
+    def _keep_files(self, record: Record, body: bytes) -> None:
+        if b'"kind":"freed"' in body[:40]:  # Such as held-out rows that are now encrypted.
+            for digits in json.loads(body)["data"]["objects"]:
+                self.objects.path(digits).unlink(missing_ok=True)
+        if b'"sha256:' not in body:
+            return
+        manifests = set(artifacts.manifests_of(json.loads(body)["data"]))
+        for ref in REFERENCE.findall(body.decode()):
+            if self.objects.path(ref).exists():
+                continue
+            with suppress(Refusal):
+                listed = record.objects.get_json(ref).values() if ref in manifests else ()
+                for each in [*(entry["content"] for entry in listed), ref]:
+                    self.objects.copy(each, record.objects)

@@ -1,0 +1,1 @@
+"""Comparisons whose runs Openlab did not launch: their designs, receipts and findings."""
