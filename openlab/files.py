@@ -80,6 +80,12 @@ def make_inside(base: Path, relative: PurePath) -> None:
             os.mkdir(path.name, dir_fd=folder)
 
 
+def remove_inside(base: Path, relative: PurePath) -> None:
+    """Remove a file below `base`, following no link on the way."""
+    with _folder_of(base, relative) as folder:
+        os.unlink(relative.name, dir_fd=folder)
+
+
 def write(path: Path, data: bytes, mode: int = 0o644) -> None:
     """Replace one of Openlab's own files whole, making its folder."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,10 +7,10 @@ from openlab.studies import claims
 from openlab.studies.data import pools
 from openlab.studies.literature import guards as literature
 from openlab.studies.looks import count as looks
-from openlab.studies.plans import seal
+from openlab.studies.plans import amendments, seal
 from openlab.studies.proposals import approval
 from openlab.studies.replication import approval as replication
-from openlab.studies.trials import count
+from openlab.studies.trials import count, repeats
 
 GUARDS: Guards = {
     "dataset": [seal.guard_dataset, pools.guard_heeds],
@@ -20,6 +20,11 @@ GUARDS: Guards = {
     "failure": [count.guard_outcome],
     "reuse": [],
     "start": [],
+    "protected-amendment": [],
+    "amendment": [amendments.guard_amendment],
+    "checkout": [],
+    "reproduction": [],
+    "repeat": [repeats.guard_repeat],
     "look": [looks.guard_look],
     "looked": [looks.guard_outcome],
     "look-failure": [looks.guard_outcome],

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Node
 from openlab.sandbox.compute.job import Job, Outcome
-from openlab.sandbox.compute.local import Local, clean_up, was_submitted
+from openlab.sandbox.compute.local import Local, was_submitted
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.trials import steps
@@ -33,6 +33,15 @@ class Failed(Exception):
         return {"error": self.error.to_json(), "final": self.final, "refunded": self.refunded}
 
 
+def _meaning(refunded: bool) -> str:
+    return f"There is no score, and the trial is {'given back' if refunded else 'spent'}."
+
+
+def keeping_nothing(study: Sealed) -> Sealed:
+    run = study.plan.run.model_copy(update={"keep": []})
+    return replace(study, plan=study.plan.model_copy(update={"run": run}))
+
+
 @dataclass(frozen=True)
 class Attempt:
     supervisor: Supervisor
@@ -41,28 +50,54 @@ class Attempt:
     params: Mapping[str, Any]
     compute: Local | None  # With none, it only adopts what an earlier supervisor started.
     cause: Node  # Its hash chooses the audited steps, so the code's author cannot know them.
+    seed: int = 0  # Counted from the plan's.
 
     @property
     def _draw(self) -> int:
         return int.from_bytes(self.cause.hash, "big")
 
-    async def scores(self, folder: Path) -> dict[str, Any]:
+    async def scores(self, folder: Path, seeds: range | None = None) -> dict[str, Any]:
         """The data of a result. Raises `Failed`. The caller owns `folder` among the jobs."""
+        runs: list[dict[str, Any]] = []
+        for seed in seeds or range(self.study.plan.run.seeds):
+            try:
+                runs.append(
+                    await self._with(seed)._once(folder / f"seed-{seed}" if seed else folder)
+                )
+            except Failed as failed:
+                if runs and failed.error.code == "stopped" and self.compute:  # The first one ran.
+                    failed.refunded, failed.error.meaning = False, _meaning(refunded=False)
+                raise
+        if len(runs) == 1:
+            return runs[0]
+        audit = "partial" if any(run["audit"] == "partial" for run in runs) else runs[0]["audit"]
+        seconds = sum(run["seconds"] for run in runs)
+        return {**runs[0], **await self.merged(runs), "audit": audit, "seconds": seconds}
+
+    async def merged(self, runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        workers, objects = self.supervisor.workers, self.supervisor.objects
+        return dict(await workers.call("openlab.studies.trials.seeds:merged", objects, runs))
+
+    def _with(self, seed: int) -> Attempt:
+        """Only the first seed's checkpoints are kept: they are what a look applies."""
+        return replace(self, seed=seed, study=keeping_nothing(self.study)) if seed else self
+
+    def _task(self, salt: int = 0) -> dict[str, Any]:
+        task = steps.task(self.study, self.params, salt)
+        return {**task, "seed": task["seed"] + self.seed}
+
+    async def _once(self, folder: Path) -> dict[str, Any]:
         if self.study.plan.is_script:
             return await self._of_script(folder)
         seconds = await self._run(folder, salt=0)
         scores = await self._work("collect:collect", folder, self._draw)
         if scores is None:  # Only a second run can tell a leak from code that varies.
-            again = folder / "again"
-            try:
-                await self._run(again, salt=1)
-                scores = await self._work("collect:collect", folder, self._draw, again)
-            finally:
-                clean_up(again)
+            await self._run(folder / "again", salt=1)
+            scores = await self._work("collect:collect", folder, self._draw, folder / "again")
         return {**scores, "seconds": seconds}
 
     async def _of_script(self, folder: Path) -> dict[str, Any]:
-        study, seed = self.study, steps.task(self.study, self.params)["seed"]
+        study, seed = self.study, self._task()["seed"]
         code = (self.snapshot, self.params, seed)
         script = Script(self.supervisor, study.name, study.plan, *code, self.compute)
         try:
@@ -70,7 +105,7 @@ class Attempt:
         except Refusal as error:
             ended = error.details.pop("ended", "unstarted")
             if refunded := ended in ("unstarted", "lost"):
-                error.meaning = "There is no score, and the trial is given back."
+                error.meaning = _meaning(refunded)
             # What was missing may be there next time.
             final = ended in ("failed", "unusable") and "missing" not in error.details
             raise Failed(error, final, refunded) from None
@@ -80,18 +115,15 @@ class Attempt:
         if study.plan.is_temporal and self.compute and not was_submitted(folder):
             await self._work("probes:write", folder, self._draw)
         hide = Withheld.of(supervisor.workspace, supervisor.ledger).hidden()
-        fits = steps.for_trial(
-            supervisor.objects, study, steps.task(study, self.params, salt), folder
-        )
+        fits = steps.for_trial(supervisor.objects, study, self._task(salt), folder)
         job = Job(folder, self.snapshot, fits, limits.seconds, limits.memory_mb, hide)
         ended = await supervisor.jobs.run(job, self.compute)
         if ended and ended.reason == "ok":
             return ended.seconds
         # A second run that was stopped before it began is not given back: the first one ran.
         refunded = ended.reason == "lost" if ended else not (salt and self.compute)
-        meaning = f"There is no score, and the trial is {'given back' if refunded else 'spent'}."
         ended, what = ended or Outcome("cancelled"), f"the code of {study.name}"
-        error = steps.failure(what, study.plan, ended, folder, meaning)
+        error = steps.failure(what, study.plan, ended, folder, _meaning(refunded))
         raise Failed(error, final=ended.reason == "failed", refunded=refunded)
 
     async def _work(self, function: str, *arguments: object) -> Any:

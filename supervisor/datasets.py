@@ -44,20 +44,36 @@ async def ensure(supervisor: Supervisor, name: str, plan: Plan, compute: Local, 
 async def _current(
     supervisor: Supervisor, name: str, plan: Plan, compute: Local, actor: str
 ) -> Node:
-    ledger = supervisor.ledger
-    sources = await digests(supervisor, name, places.named_by(plan.to_json()))
-    about = {"definition": seal.definition(plan), "sources": sources}
+    ledger, about = supervisor.ledger, await _about(supervisor, name, plan)
     last = ledger.last("dataset", name)
     is_same = last and all(last.data[key] == value for key, value in about.items())
     if last and is_same and not pools.unheeded(ledger, last):
         return last
+    data = await split(supervisor, name, plan, compute, about)
+    dataset = ledger.append(Entry("dataset", name, data, actor))
+    await lock_up(supervisor)
+    return dataset
+
+
+async def _about(supervisor: Supervisor, name: str, plan: Plan) -> dict[str, Any]:
+    sources = await digests(supervisor, name, places.named_by(plan.to_json()))
+    return {"definition": seal.definition(plan), "sources": sources}
+
+
+async def split(
+    supervisor: Supervisor,
+    name: str,
+    plan: Plan,
+    compute: Local,
+    about: dict[str, Any] | None = None,
+) -> dict[str, Any]:
+    """The data of a new `dataset` node. The caller holds `LOCK` until it has appended that."""
+    ledger, about = supervisor.ledger, about or await _about(supervisor, name, plan)
     binding = pools.binding(ledger, supervisor.workspace.root, name)
     lapsed = [node for node in ledger.nodes("dataset") if node not in binding]
     async with _table(supervisor, name, plan, compute) as (table, origin):
-        split = await _work(supervisor, "materialise", name, plan, table, binding, lapsed)
-    dataset = ledger.append(Entry("dataset", name, {**about, **origin, **split}, actor))
-    await lock_up(supervisor)
-    return dataset
+        rows = await _work(supervisor, "materialise", name, plan, table, binding, lapsed)
+    return {**about, **origin, **rows}
 
 
 async def digests(supervisor: Supervisor, name: str, sources: Iterable[str]) -> dict[str, str]:

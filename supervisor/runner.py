@@ -20,9 +20,10 @@ from openlab.agents.harness import Harness
 from openlab.agents.states import Ending, State
 from openlab.budgets.accounts import Amount
 from openlab.errors import as_refusal
+from openlab.sandbox.compute.local import Local
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.proposals.approval import Approval
-from openlab.supervisor import launching, prompts, restarts, resuming, transcript
+from openlab.supervisor import launching, prompts, restarts, resuming, starts, transcript
 from openlab.supervisor.branches import BranchRules
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.clock import Clock
@@ -135,6 +136,7 @@ class Runner:
         supervisor, agent = self.supervisor, self.agent
         try:
             await self._prepare()
+            await self._await_start()
             async with trio.open_nursery() as nursery:
                 socket = launching.socket_of(supervisor.workspace, agent)
                 nursery.start_soon(Listener(supervisor, socket, agent).serve)
@@ -169,6 +171,23 @@ class Runner:
             left_out = await trio.to_thread.run_sync(launching.seed, self._withheld(), agent)
             supervisor.tell(agent, "task", prompts.task(agent, self._approval(), left_out))
         self.seeded.set()
+
+    async def _await_start(self) -> None:
+        """A proposal's lead spends nothing before the code as it was sealed has been scored."""
+        supervisor, charter, approval = self.supervisor, self.charter, self._approval()
+        if approval is None or self.agent.parent or self.agent.children:
+            return
+        compute = Local(supervisor.objects, charter.sandbox, charter.env)
+        study = starts.begin_for(supervisor, approval, compute)
+        if starts.is_running(supervisor, study):
+            self.move("starting", "until start has been scored", is_ticking=False)
+        await supervisor.until(
+            lambda: self.ending or self._is_leaving or not starts.is_running(supervisor, study)
+        )
+        if self.ending:
+            supervisor.jobs.cancel(starts.folder_of(supervisor, study))
+        elif not self._is_leaving and (why := starts.lacking(supervisor, study, approval)):
+            self.end("failed", why)
 
     async def _live(self) -> None:
         """The times between its processes. One is started only when there is a message for it."""

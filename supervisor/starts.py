@@ -11,7 +11,9 @@ from typing import Any
 from openlab.ledger.nodes import Entry, Node
 from openlab.sandbox.compute import local
 from openlab.studies.plans import seal
+from openlab.studies.plans.plan import START
 from openlab.studies.plans.seal import Sealed
+from openlab.studies.proposals.approval import Approval
 from openlab.studies.trials import start
 from openlab.supervisor.attempts import Attempt, Failed
 from openlab.supervisor.core import Supervisor
@@ -21,17 +23,43 @@ def folder_of(supervisor: Supervisor, study: Sealed) -> Path:
     return supervisor.workspace.job_folder(f"start:{start.key(study)[:12]}")
 
 
-def begin(supervisor: Supervisor, study: Sealed, compute: local.Local | None) -> None:
+def begin(
+    supervisor: Supervisor, study: Sealed, compute: local.Local | None, retry: bool = False
+) -> None:
     """Have it run, unless it has been or is being scored. With no `compute`, adopt it."""
-    folder = folder_of(supervisor, study)
-    if start.of(supervisor.ledger, study) is None and folder not in supervisor.jobs:
+    folder, node = folder_of(supervisor, study), start.of(supervisor.ledger, study)
+    is_due = node is None or (retry and "error" in node.data and not node.data["final"])
+    if is_due and folder not in supervisor.jobs:
         supervisor.jobs.expect(folder)
         supervisor.start(partial(_see_through, supervisor, study, compute))
 
 
+def begin_for(supervisor: Supervisor, approval: Approval, compute: local.Local) -> Sealed:
+    study = seal.sealed(supervisor.ledger, approval.study)
+    assert study
+    begin(supervisor, study, compute, retry=True)
+    return study
+
+
+def lacking(supervisor: Supervisor, study: Sealed, approval: Approval) -> str | None:
+    """Why the proposal cannot be judged, if it compares with `start` and that has no score."""
+    if _has_scores(supervisor, study) or START not in approval.proposal.references():
+        return None
+    node = start.of(supervisor.ledger, study)
+    why = node.data["error"]["message"] if node else "it was stopped"
+    return (
+        f"start has no score, so nothing was spent: {why}. If the code needs mending, record that "
+        f"with `openlab study amend {study.name} --code --reason TEXT`. Then approve again"
+    )
+
+
+def is_running(supervisor: Supervisor, study: Sealed) -> bool:
+    return folder_of(supervisor, study) in supervisor.jobs
+
+
 async def ended(supervisor: Supervisor, study: Sealed) -> Node | None:
     """Its node, once it is not running. None means that it never began, or was stopped or lost."""
-    await supervisor.until(lambda: folder_of(supervisor, study) not in supervisor.jobs)
+    await supervisor.until(lambda: not is_running(supervisor, study))
     return start.of(supervisor.ledger, study)
 
 
@@ -44,10 +72,13 @@ def adopt(supervisor: Supervisor) -> None:
 
 def record(supervisor: Supervisor, study: Sealed, outcome: Mapping[str, Any]) -> None:
     """Note its scores, or the `error` that it has instead."""
-    if start.of(supervisor.ledger, study) is None:
-        snapshot, params = start.code(study)
-        data = {**outcome, "key": start.key(study), "snapshot": snapshot, "params": params}
-        supervisor.ledger.append(Entry("start", study.name, data))
+    if not _has_scores(supervisor, study):
+        supervisor.ledger.append(Entry("start", study.name, start.entry_data(study, outcome)))
+
+
+def _has_scores(supervisor: Supervisor, study: Sealed) -> bool:
+    node = start.of(supervisor.ledger, study)
+    return node is not None and "error" not in node.data
 
 
 async def _see_through(supervisor: Supervisor, study: Sealed, compute: local.Local | None) -> None:
@@ -59,7 +90,7 @@ async def _see_through(supervisor: Supervisor, study: Sealed, compute: local.Loc
                 record(supervisor, study, await attempt.scores(folder))
             except Failed as failed:
                 if failed.is_the_codes:
-                    record(supervisor, study, {"error": failed.error.to_json()})
+                    record(supervisor, study, failed.to_json())
     finally:
-        if start.of(supervisor.ledger, study) is None:
+        if not _has_scores(supervisor, study):
             shutil.rmtree(folder, ignore_errors=True)  # Or the next try would adopt this one.

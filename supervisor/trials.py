@@ -11,6 +11,7 @@ import trio
 
 from openlab.errors import as_refusal
 from openlab.ledger.nodes import Entry, Node
+from openlab.ledger.record import Record
 from openlab.sandbox import snapshots
 from openlab.sandbox.compute.local import Local
 from openlab.studies.data.withheld import Withheld
@@ -19,7 +20,7 @@ from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.proposals.approval import Approval
-from openlab.studies.trials import changes, code, count, results, start
+from openlab.studies.trials import changes, code, count, lineage, results, start
 from openlab.supervisor import datasets, prompts, scripts, starts
 from openlab.supervisor.attempts import Attempt, Failed
 from openlab.supervisor.core import Supervisor, log
@@ -45,6 +46,8 @@ async def snapshot(supervisor: Supervisor, root: Path, name: str, plan: Plan) ->
 async def agreed_plan(supervisor: Supervisor, asker: Asker, name: str) -> tuple[Plan, Node]:
     """The plan and its rows. An agent's copy of a plan never decides which rows it gets."""
     plan = plans.read(asker.root, name)
+    if asker.agent:
+        plan = seal.brought_up_to_date(supervisor.ledger, name, plan)
     if asker.agent and seal.sealed(supervisor.ledger, name) is None:
         theirs = plans.read(supervisor.workspace.root, name)
         seal.require_same(name, theirs, plan, "it was copied from the person's")
@@ -85,6 +88,10 @@ async def run(
         data = {**whose, "key": key, "snapshot": taken, "params": params, "plan": plan.digest()}
         data["number"] = ledger.count("trial", study.pool) + 1
         data["about"] = changes.about(supervisor.objects, study, taken, params, about)
+        data["seal"], data["parent"] = (
+            study.seal.id,
+            None if cached else _parent(ledger, name, agent),
+        )
         data["sandboxed"] = asker.compute.bubblewrap is not None
         trial = cached or ledger.append(
             Entry("trial", study.pool, data, asker.actor, asker.session)
@@ -98,6 +105,10 @@ async def run(
         _credit(supervisor, agent, outcome, whose)
     report = results.report(outcome, cached is not None)
     return {**report, "left_out": left_out, "branch_ended": _rule(supervisor, agent)}
+
+
+def _parent(record: Record, name: str, agent: Agent | None) -> str | None:
+    return lineage.parent(record, name, (each.node for each in agent.upwards()) if agent else ())
 
 
 def _credit(supervisor: Supervisor, agent: Agent, result: Node, whose: Mapping[str, Any]) -> None:
@@ -128,7 +139,10 @@ def own(supervisor: Supervisor, trial: Node, compute: Local | None) -> None:
 
     async def see_through() -> None:
         with supervisor.jobs.owning(folder):
+            commit = None
             try:
+                taken = supervisor.objects, trial.data["snapshot"], supervisor.workspace.git_store
+                commit = await trio.to_thread.run_sync(snapshots.commit, *taken)
                 kind, data = "result", await _result(supervisor, trial, folder, compute)
             except Failed as failed:
                 kind, data = "failure", failed.to_json()
@@ -136,7 +150,7 @@ def own(supervisor: Supervisor, trial: Node, compute: Local | None) -> None:
                 log.exception("%s failed", trial.id)
                 fault = as_refusal(error, "in .openlab/supervisor.log")
                 kind, data = "failure", Failed(fault, refunded=True).to_json()
-            _record(supervisor, trial, kind, data)
+            _record(supervisor, trial, kind, {**data, "commit": commit})
 
     supervisor.jobs.expect(folder)
     supervisor.start(see_through)
@@ -145,25 +159,24 @@ def own(supervisor: Supervisor, trial: Node, compute: Local | None) -> None:
 async def _result(
     supervisor: Supervisor, trial: Node, folder: Path, compute: Local | None
 ) -> dict[str, Any]:
-    study = seal.sealed(supervisor.ledger, trial.data["study"])
-    assert study
-    taken, store = trial.data["snapshot"], supervisor.workspace.git_store
-    commit = await trio.to_thread.run_sync(snapshots.commit, supervisor.objects, taken, store)
+    study = seal.under(supervisor.ledger, supervisor.ledger.get(trial.data["seal"]))
     is_start = start.is_run_by(study, trial)
     if not is_start:
         starts.begin(supervisor, study, compute)
-    attempt = Attempt(supervisor, study, taken, trial.data["params"], compute, trial)
+    attempt = Attempt(
+        supervisor, study, trial.data["snapshot"], trial.data["params"], compute, trial
+    )
     try:
         scores = await attempt.scores(folder)
     except Failed as failed:
         if is_start and failed.is_the_codes:
-            starts.record(supervisor, study, {"error": failed.error.to_json()})
+            starts.record(supervisor, study, failed.to_json())
         raise
     if is_start:
         starts.record(supervisor, study, scores)
     with supervisor.jobs.until_cancelled(folder):
         await starts.ended(supervisor, study)
-    return {**start.beside(scores, start.of(supervisor.ledger, study)), "commit": commit}
+    return start.beside(scores, start.of(supervisor.ledger, study))
 
 
 def _record(supervisor: Supervisor, trial: Node, kind: str, data: Mapping[str, Any]) -> None:

@@ -10,12 +10,12 @@ from openlab.operations import templates
 from openlab.operations.call import Call, Served
 from openlab.studies.data import exposure, places
 from openlab.studies.looks import count as looks
+from openlab.studies.plans import amendments, seal
 from openlab.studies.plans import plan as plans
-from openlab.studies.plans import seal
 from openlab.studies.trials import params, results
 from openlab.supervisor import datasets, trials
 
-_ROWS = ("rows", "research_rows", "holdout_rows", "exploration_rows")
+ROWS = ("rows", "research_rows", "holdout_rows", "exploration_rows")
 
 
 async def new(call: Served, name: str, **flags: object) -> dict[str, Any]:
@@ -31,7 +31,7 @@ async def materialise(call: Served, name: str) -> dict[str, Any]:
     _, dataset = await trials.agreed_plan(call.supervisor, call.asker(), name)
     if study := seal.sealed(call.record, name):
         await datasets.restore(call.supervisor, study, call.asker().compute)
-    shown = {key: dataset.data[key] for key in (*_ROWS, "notes")}
+    shown = {key: dataset.data[key] for key in (*ROWS, "notes")}
     return {"study": name, "dataset": dataset.id, **shown}
 
 
@@ -58,7 +58,7 @@ def status(call: Call, name: str) -> dict[str, Any]:
     plan = study.plan if study else plans.read(call.root, name)
     dataset = study.dataset if study else record.last("dataset", name)
     outcomes = record.nodes("result", study.pool, study=name) if study else []
-    best = results.best(outcomes)
+    best = results.best(outcomes, plan.evaluation.metric)
     holdouts = looks.holdouts(record, dataset) if dataset else []
     allowance = results.allowance(record, dataset.data["pool"]) if dataset else None
     return {
@@ -66,14 +66,15 @@ def status(call: Call, name: str) -> dict[str, Any]:
         "template": plan.study.template,
         "metric": plan.evaluation.metric,
         "sealed": study is not None,
-        "dataset": {key: dataset.data[key] for key in _ROWS} if dataset else None,
+        "dataset": {key: dataset.data[key] for key in ROWS} if dataset else None,
         "trials": {"used": 0, "budget": plan.budget.trials},
         "looks": {"used": 0, "budget": plan.budget.holdout_looks},
         **(allowance or {}),
         **({"looks": looks.allowance(record, study.pool)} if study else {}),
         "looked": looks.history(record, study) if study else [],
         "holdout": exposure.of(call.workspace, record, holdouts) if holdouts else None,
-        "best": results.brief(best),
+        "amendments": amendments.history(record, name),
+        "best": results.brief(best, plan.evaluation.metric),
         "baselines": best.data["baselines"] if best else {},
         "history": results.history(record, study) if study else [],
         **Trust.of(record).summary(),

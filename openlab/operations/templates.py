@@ -93,3 +93,12 @@ def status(call: Call, name: str) -> Json:
 async def claim(call: Served, name: str, **flags: object) -> Json:
     made: Json = await _handler(of(call, name), "claim", "claims")(call, name, **flags)
     return made
+
+
+async def amend(call: Served, name: str, reason: str, code: bool) -> Json:
+    template = of(call, name)
+    if code and template in OWN:
+        raise plans.not_for(template, "--code")
+    flags = {"code": True} if code else {}
+    made: Json = await _handler(template, "amend", "amending")(call, name, reason, **flags)
+    return made

@@ -161,3 +161,5 @@ def clean_up(folder: Path) -> None:
     """Leave only the log."""
     for name in ("code", "steps", "feeds"):
         shutil.rmtree(folder / name, ignore_errors=True)
+    for inner in folder.glob("*/job.json"):  # Further runs for the same result.
+        clean_up(inner.parent)

@@ -31,6 +31,7 @@ BASELINES = {
     "script": ["constant"],
 }
 START = "start"  # The code as it was sealed: a baseline of every study.
+SEEDS_MAX = 10
 _KEPT = "pt pth ckpt safetensors keras h5 onnx joblib pkl png svg pdf"  # Checkpoints and figures.
 
 
@@ -101,6 +102,7 @@ class Budget(Table):
 class Run(Table):
     seconds: PositiveFloat = 600
     memory_mb: PositiveInt = 4096
+    seeds: int = Field(default=1, ge=1, le=SEEDS_MAX)  # How many each trial is run with.
     check_seconds: PositiveFloat = 120
     check_params: dict[str, Param] = Field(default_factory=dict)
     # The rest is a script's. Its paths are from the top of the project.

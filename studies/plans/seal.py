@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from openlab.errors import Refusal
-from openlab.ledger.nodes import Entry, Node, canonical
+from openlab.ledger.nodes import Entry, Node, canonical, digest
 from openlab.ledger.record import Record
 from openlab.studies.plans.plan import FILE, Plan, changes, read
 
@@ -16,7 +16,7 @@ class Sealed:
     """A study as the record has it."""
 
     name: str
-    seal: Node
+    seal: Node  # Or the amendment that has since taken its place.
     plan: Plan
     dataset: Node
 
@@ -25,12 +25,39 @@ class Sealed:
         """Names the data, whichever study uses it. Trials and looks are counted against it."""
         return str(self.dataset.data["pool"])
 
+    def scored(self, rows: str = "research") -> str:
+        """Two scores with one such hash were taken on the same rows in the same way."""
+        plan, how = self.plan, self.plan.evaluation
+        alike = [plan.data.target, plan.form, how.horizon, how.quantiles, how.evaluator]
+        own = (
+            [how.metric, how.metrics_from, self.evaluator]
+            if how.evaluator or how.metrics_from
+            else []
+        )
+        return digest("scored", [self.dataset.data[rows], *alike, *own])
+
+    @property
+    def evaluator(self) -> str | None:
+        """The snapshot that the person's own evaluator runs from."""
+        return self.seal.data["snapshot"] if self.plan.evaluation.evaluator else None
+
 
 def sealed(record: Record, name: str) -> Sealed | None:
-    if (seal := record.last("seal", name)) is None:
-        return None
+    seal = record.last("amendment", name) or record.last("seal", name)
+    return under(record, seal) if seal else None
+
+
+def under(record: Record, seal: Node) -> Sealed:
+    """The study as this seal or amendment left it."""
     plan = Plan.model_validate(seal.data["plan"])
-    return Sealed(name, seal, plan, record.get(seal.data["dataset"]))
+    return Sealed(seal.topic, seal, plan, record.get(seal.data["dataset"]))
+
+
+def brought_up_to_date(record: Record, name: str, plan: Plan) -> Plan:
+    """A copy of a plan that has since been amended stands for the plan as it is now."""
+    seals = [*record.nodes("seal", name), *record.nodes("amendment", name)]
+    agreed = [Plan.model_validate(node.data["plan"]) for node in seals]
+    return agreed[-1] if plan in agreed else plan
 
 
 def required(record: Record, root: Path, name: str) -> Sealed:
@@ -57,7 +84,8 @@ def require_same(name: str, agreed: Plan, plan: Plan, since: str = "it was seale
             "plan-changed",
             f"{name}/{FILE} has changed since {since}: {listed}",
             "Nothing ran, and no trial was spent.",
-            "Put those values back. To vary a parameter for one run, use --set KEY=VALUE.",
+            f"Put those values back, or record why with `openlab study amend {name} --reason TEXT`."
+            " To vary a parameter for one run, use --set KEY=VALUE.",
             {"changes": changed},
         )
 
@@ -67,17 +95,23 @@ def _already_sealed(name: str) -> Refusal:
         "plan-changed",
         f"the study {name} is already sealed",
         "Its plan and its rows stay as they were. Nothing was written.",
-        "Make a new study for other data or another split.",
+        f"Edit its plan, then run `openlab study amend {name} --reason TEXT`.",
     )
 
 
 def guard_dataset(record: Record, entry: Entry) -> None:
-    if record.last("seal", entry.topic):
+    """A sealed study is split again only straight after the person has signed for that split."""
+    last = record.at(record.head()[0])
+    if last and (last.kind, last.topic) == ("protected-amendment", entry.topic):
+        if definition(Plan.model_validate(last.data["plan"])) != entry.data["definition"]:
+            raise _already_sealed(entry.topic)
+    elif record.last("seal", entry.topic):
         raise _already_sealed(entry.topic)
 
 
 def guard_seal(record: Record, entry: Entry) -> None:
-    guard_dataset(record, entry)
+    if record.last("seal", entry.topic):
+        raise _already_sealed(entry.topic)
     plan = Plan.model_validate(entry.data["plan"])
     if record.get(entry.data["dataset"], "dataset").data["definition"] != definition(plan):
         raise Refusal(

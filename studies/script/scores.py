@@ -25,5 +25,6 @@ def as_reported(study: Sealed, folder: Path, steps: int) -> dict[str, Any]:
         "metrics": {metric: {"value": value, "low": None, "high": None}},
         "baselines": {},
         "reported": True,
+        "scored": study.scored(),
         "too_few_rows": False,
     }

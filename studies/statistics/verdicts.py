@@ -15,6 +15,8 @@ import pyarrow.parquet as pq
 from openlab.ledger.nodes import Node, canonical
 from openlab.ledger.record import Record
 from openlab.studies.data.split import UNIT
+from openlab.studies.plans import seal
+from openlab.studies.plans.plan import START
 from openlab.studies.statistics import paired
 from openlab.studies.statistics.batches import ALPHA
 from openlab.studies.statistics.metrics import METRICS
@@ -90,6 +92,11 @@ class _Test:
     def _is_against_a_result(self) -> bool:
         return self.theirs.node is not None and self.theirs.node.kind == "result"
 
+    @property
+    def _is_script(self) -> bool:
+        study = seal.sealed(self.record, self.result.data["study"])
+        return study is not None and study.plan.is_script
+
     def on_research_rows(self) -> _Evidence:
         scores = (side.scores["metrics"][self.metric] for side in (self.mine, self.theirs))
         return _Evidence(Finding(None, None) if self.is_reported else self._on_rows(), *scores)
@@ -130,6 +137,13 @@ class _Test:
         return Finding(max(p, finding.p or 0), finding.gain, doubt)
 
     def _seed_doubt(self) -> str | None:
+        if self._is_script:
+            coded = (side for side in (self.mine, self.theirs) if side.node)
+            if single := next((side for side in coded if side.seeds < 2), None):
+                id_ = self.result.id if single.name == START else single.name
+                return (
+                    f"{single.name} has one seed: `openlab study repeat {id_}` shows what others do"
+                )
         if self.theirs.node is None:
             return None
         (code, mine), (their_code, theirs) = (

@@ -35,6 +35,20 @@ def take(objects: Objects, withheld: Withheld, root: Path, study: str, is_script
     return Taken(snapshots.take(objects, listing, chosen), dict(sorted(left_out.items())))
 
 
+def own(withheld: Withheld, root: Path, study: str, is_script: bool) -> list[str]:
+    """The files that are this study's code and nothing else's, even if they could not run."""
+    listing = withheld.listing(root)
+    if is_script:
+        return script_code.chosen(listing, plans.names(root))
+    return _in_folder(listing, study)
+
+
+def _in_folder(listing: Listing, study: str) -> list[str]:
+    return [
+        p for p in listing.executable if p.startswith(f"{study}/") and not _NOT_CODE.fullmatch(p)
+    ]
+
+
 def _of_model(listing: Listing, study: str) -> set[str]:
     """The study's folder, with the modules that it imports from the top of the project."""
     if f"{study}/model.py" not in listing.executable:
@@ -44,9 +58,7 @@ def _of_model(listing: Listing, study: str) -> set[str]:
             "Nothing ran, and no trial was spent.",
             "Write it as a plain file, with features(view, params) and model(params).",
         )
-    chosen = {
-        p for p in listing.executable if p.startswith(f"{study}/") and not _NOT_CODE.fullmatch(p)
-    }
+    chosen = set(_in_folder(listing, study))
     unread = set(chosen)
     while unread:
         found = _modules(listing, _imports(listing, unread.pop())) - chosen

@@ -10,14 +10,20 @@ from typing import Any
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Entry, Node, digest
 from openlab.ledger.record import Record
-from openlab.studies.plans.plan import Budget, Plan
+from openlab.studies.plans.plan import Budget
 from openlab.studies.plans.seal import Sealed
 
 
 def budget(record: Record, pool: str) -> Budget | None:
-    """Fixed by the first seal on this data."""
-    first = record.first("seal", pool=pool)
-    return Plan.model_validate(first.data["plan"]).budget if first else None
+    """Fixed by the first seal on this data. Only the person's amendment of it moves it."""
+    amendments = record.nodes("amendment", pool=pool)
+    firsts = [*filter(None, [record.first("seal", pool=pool)]), *amendments[:1]]
+    if not firsts:
+        return None
+    values = dict(min(firsts, key=lambda node: node.seq).data["plan"]["budget"])
+    for changes in (node.data["changes"] for node in amendments):
+        values |= {key: changes[f"budget.{key}"][1] for key in values if f"budget.{key}" in changes}
+    return Budget(**values)
 
 
 def used(record: Record, pool: str) -> int:
@@ -27,8 +33,8 @@ def used(record: Record, pool: str) -> int:
 def key(study: Sealed, snapshot: str, params: Mapping[str, Any], theirs: Sequence[str] = ()) -> str:
     """Two runs with one key are one trial. `theirs` are the packages of a script's environment."""
     plan = study.plan.digest("data", "split", "evaluation", "run")
-    packages = theirs or _packages()
-    return digest("trial", [snapshot, study.dataset.data["research"], plan, params, packages])
+    rows, packages = study.dataset.data["research"], theirs or _packages()
+    return digest("trial", [snapshot, rows, plan, params, packages, study.evaluator])
 
 
 def _packages() -> list[str]:

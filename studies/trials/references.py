@@ -25,7 +25,7 @@ class Side:
 
     @classmethod
     def of(cls, record: Record, node: Node) -> Side:
-        latest = record.last("repeat", of=node.id) or node
+        latest = record.last("repeat", node.data.get("study", node.topic), of=node.id) or node
         return cls(START if node.kind == "start" else node.id, latest.data, node)
 
     def code(self, record: Record) -> tuple[str, dict[str, Any]]:

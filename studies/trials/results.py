@@ -18,13 +18,16 @@ def value(result: Node, metric: str | None = None) -> float:
 
 
 def best(outcomes: Iterable[Node], metric: str | None = None) -> Node | None:
-    """The first of the best results."""
-
-    def badness(result: Node) -> float:
-        sign = -1 if METRICS[metric or result.data["metric"]].higher_is_better else 1
-        return sign * value(result, metric)
-
-    return min((node for node in outcomes if node.kind == "result"), key=badness, default=None)
+    """The first of the best results, among those that were scored as the latest one was."""
+    scored = [
+        n for n in outcomes if n.kind == "result" and (not metric or metric in n.data["metrics"])
+    ]
+    if not scored:
+        return None
+    name = metric or scored[-1].data["metric"]
+    sign = -1 if METRICS[name].higher_is_better else 1
+    alike = (node for node in scored if node.data["scored"] == scored[-1].data["scored"])
+    return min(alike, key=lambda result: sign * value(result, name))
 
 
 def brief(result: Node | None, metric: str | None = None) -> dict[str, Any] | None:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from openlab.ledger.nodes import digest
 from openlab.ledger.objects import Objects
 from openlab.studies.data.materialise import to_bytes
 from openlab.studies.data.split import FOLD, HOLDOUT, UNIT
@@ -56,8 +55,8 @@ class _Scored:
         primary = losses[plan.evaluation.metric].to_numpy()
         return {
             "metric": plan.evaluation.metric,
-            "metrics": _intervals(losses),
-            "baselines": {name: _intervals(each) for name, each in self.baselines.items()},
+            "metrics": intervals(losses),
+            "baselines": {name: intervals(each) for name, each in self.baselines.items()},
             "too_few_rows": batches.are_too_few(primary, self.units, plan.is_temporal),
         }
 
@@ -70,7 +69,7 @@ def trial(objects: Objects, study: Sealed, rows: pd.DataFrame, values: Sequence[
         **scored.summary(losses),
         "losses": objects.put(to_bytes(losses)),
         "baseline_losses": {n: objects.put(to_bytes(b)) for n, b in scored.baselines.items()},
-        "scored": _alike(study, "research"),
+        "scored": study.scored(),
         "in_time": study.plan.is_temporal,
     }
 
@@ -89,14 +88,7 @@ def holdout(
     summary = scored.summary(losses)
     summary["too_few_rows"] |= len(losses) < _HOLDOUT_ROWS_MIN
     totals = None if summary["too_few_rows"] else _totals(losses, scored.baselines, study.plan)
-    return {**summary, "totals": totals, "scored": _alike(study, "holdout")}
-
-
-def _alike(study: Sealed, rows: str) -> str:
-    """Two scores with one such hash can be paired row by row."""
-    plan = study.plan
-    how = [plan.data.target, plan.form, plan.evaluation.horizon, plan.evaluation.quantiles]
-    return digest("scored", [study.dataset.data[rows], *how])
+    return {**summary, "totals": totals, "scored": study.scored("holdout")}
 
 
 def _totals(losses: pd.DataFrame, others: Mapping[str, pd.DataFrame], plan: Plan) -> Json:
@@ -120,7 +112,7 @@ def _totals(losses: pd.DataFrame, others: Mapping[str, pd.DataFrame], plan: Plan
     }
 
 
-def _intervals(losses: pd.DataFrame) -> dict[str, dict[str, float]]:
+def intervals(losses: pd.DataFrame) -> dict[str, dict[str, float]]:
     summary = {}
     for name in losses.columns.drop(UNIT):
         metric = METRICS[name]

@@ -10,10 +10,14 @@ from openlab.ledger.record import Record
 from openlab.studies.plans.plan import START
 from openlab.studies.plans.seal import Sealed
 
+# Keys of [run] that decide whether code gets to its end, not what it predicts.
+LIMITS = ("seconds", "memory_mb", "cores", "gpus", "seeds", "keep", "check_seconds", "check_params")
+
 
 def code(study: Sealed) -> tuple[str, dict[str, Any]]:
-    """Its snapshot and parameters, which no amendment changes."""
-    return study.seal.data["snapshot"], study.seal.data["plan"]["params"]
+    """Its snapshot and parameters. An amendment of the plan's parameters leaves these alone."""
+    data = study.seal.data
+    return data["snapshot"], data.get("start_params", data["plan"]["params"])
 
 
 def is_run_by(study: Sealed, trial: Node) -> bool:
@@ -22,15 +26,23 @@ def is_run_by(study: Sealed, trial: Node) -> bool:
 
 
 def key(study: Sealed) -> str:
-    """It is scored once, and again only after an amendment to what is scored, or to the limits."""
-    return digest(
-        "start", [study.seal.id, study.dataset.id, study.plan.digest("evaluation", "run")]
-    )
+    """It is scored once, and again only after an amendment that could change its score."""
+    run = study.plan.run.model_dump(exclude=set(LIMITS), exclude_defaults=True)
+    how = study.plan.digest("data", "evaluation")
+    return digest("start", [study.name, code(study), study.dataset.id, how, run])
 
 
 def of(record: Record, study: Sealed) -> Node | None:
-    """Its node, which has either scores or an `error`."""
-    return record.last("start", study.name, key=key(study))
+    """Its node, which has either scores or an `error`. Other limits may mend an error."""
+    node = record.last("start", study.name, key=key(study))
+    is_stale = node and "error" in node.data and node.data["seal"] != study.seal.id
+    return None if is_stale else node
+
+
+def entry_data(study: Sealed, outcome: Mapping[str, Any]) -> dict[str, Any]:
+    snapshot, params = code(study)
+    about = {"key": key(study), "seal": study.seal.id, "snapshot": snapshot, "params": params}
+    return {**outcome, **about}
 
 
 def beside(scores: Mapping[str, Any], start: Node | None) -> dict[str, Any]:

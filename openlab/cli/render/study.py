@@ -6,8 +6,6 @@ from openlab.cli.render.scripts import adopt as adopt
 from openlab.cli.render.scripts import artifacts as artifacts
 from openlab.cli.render.scripts import check as check
 from openlab.cli.render.scripts import log as log
-from openlab.cli.render.verdicts import claim as claim
-from openlab.cli.render.verdicts import claims as claims
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,10 +65,16 @@ def status(data: Json) -> list[str]:
         *([f"  {_rows(data['dataset'])}"] if data["dataset"] else []),
         f"  {trials['used']} of {trials['budget']} trials and {looks['used']} of {looks['budget']} "
         "looks used on this data",
+        *(
+            f"  amended{' (signed)' if row['signed'] else ''}: {', '.join(row['changes'])}: "
+            f"{text.clipped(row['reason'], 70)}"
+            for row in data["amendments"]
+        ),
     ]
     cells = [["TRIAL", "RESULT", f"{metric} [95% interval]", "BRANCH", "WHAT"]]
     for row in data["history"]:
         score = text.interval(row) if "value" in row else text.clipped(row.get("error", ""), 50)
+        score += f" ({row['metric']})" if row.get("metric", metric) != metric else ""
         is_best = data["best"] and data["best"]["trial"] == row["trial"]
         what = (row.get("result", row["state"]), score + (" best" if is_best else ""))
         cells.append(
@@ -88,6 +92,13 @@ def status(data: Json) -> list[str]:
         else [f"Next: openlab study run {data['study']}"]
     )
     return [*lines, *history, *of_the_holdout(data), *text.trust_warnings(data)]
+
+
+def amend(data: Json) -> list[str]:
+    how = "Signed and recorded" if data["signed"] else "Recorded"
+    lines = [f"{how} as {data['amendment']}:", *text.changes(data["changes"])]
+    lines += [f"It now has {_rows(data['dataset'])}.", *data["notes"]] if data["dataset"] else []
+    return [*lines, *text.trust_warnings(data)]
 
 
 def verify(data: Json) -> list[str]:

@@ -59,6 +59,11 @@ def params(values: Mapping[str, Any]) -> str:
     )
 
 
+def changes(pairs: Mapping[str, Sequence[Any]]) -> list[str]:
+    shown = {key: [json.dumps(v, ensure_ascii=False) for v in pair] for key, pair in pairs.items()}
+    return [f"  {key}: {old} -> {new}" for key, (old, new) in shown.items()]
+
+
 def count(n: int, noun: str, plural: str = "") -> str:
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 

@@ -7,6 +7,7 @@ from openlab.operations.table import (
     agents,
     inbox,
     leads,
+    lineage,
     literature,
     looks,
     person,
@@ -25,6 +26,7 @@ OPERATIONS: dict[str, Operation] = {
     for part in (
         proposals,
         studies,
+        lineage,
         looks,
         scripts,
         literature,

@@ -89,6 +89,16 @@ OPERATIONS = (
         agents=True,
     ),
     Operation(
+        "study amend",
+        "Record how study.toml has changed since the seal. Protected keys need your passphrase.",
+        "write",
+        "operations.templates:amend",
+        STUDY,
+        Argument("--reason", "Why it changes.", required=True, shown_as="TEXT"),
+        Argument("--code", "Also take the code as it is now as start, with its evaluator.", "flag"),
+        agents=True,
+    ),
+    Operation(
         "study claim",
         "State what a result shows. The verdict is computed, and corrected for every trial.",
         "write",

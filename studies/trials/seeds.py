@@ -1,0 +1,42 @@
+"""Puts the runs of one trial side by side. It runs in a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from openlab.ledger.objects import Objects
+from openlab.studies.data.materialise import load, to_bytes
+from openlab.studies.data.split import UNIT
+from openlab.studies.trials import scoring
+from openlab.studies.trials.references import Side
+
+Json = dict[str, Any]
+_ROUNDING = 1e-6  # Of the mean loss.
+
+
+def merged(objects: Objects, runs: Sequence[Mapping[str, Any]]) -> Json:
+    """The scores over all their seeds. A row's loss is its mean over them."""
+    sides = [Side("", run) for run in runs]
+    by_seed = {m: [v for side in sides for v in side.by_seed(m)] for m in runs[0]["metrics"]}
+    if not runs[0].get("losses"):
+        means = {
+            m: {"value": float(np.mean(by_seed[m])), "low": None, "high": None} for m in by_seed
+        }
+        return {"by_seed": by_seed, "metrics": means}
+    names, losses = list(by_seed), load(objects, runs[0]["losses"])
+    total = sum(load(objects, side.scores["losses"])[names] * side.seeds for side in sides)
+    losses[names] = total / sum(side.seeds for side in sides)
+    stored = objects.put(to_bytes(losses))
+    return {"by_seed": by_seed, "metrics": scoring.intervals(losses), "losses": stored}
+
+
+def match(objects: Objects, one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Row by row, up to rounding. A reported score has no rows, so it is compared itself."""
+    if one.get("losses"):
+        a, b = (load(objects, run["losses"]).drop(columns=UNIT).to_numpy() for run in (one, other))
+    else:
+        a, b = (np.array([[m["value"] for m in run["metrics"].values()]]) for run in (one, other))
+    return bool((abs(a - b) <= _ROUNDING * abs(a).mean(axis=0)).all())

@@ -1,0 +1,117 @@
+"""Runs a scored snapshot again, to reproduce it or for more seeds. Neither is a trial."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import Entry, Node
+from openlab.ledger.record import Record
+from openlab.sandbox.compute.local import Local
+from openlab.studies.plans import seal
+from openlab.studies.plans.plan import SEEDS_MAX, START
+from openlab.studies.trials import references, repeats
+from openlab.studies.trials.references import Side
+from openlab.supervisor.attempts import Attempt, Failed, keeping_nothing
+from openlab.supervisor.core import Supervisor
+
+T = TypeVar("T")
+_MORE_SEEDS = 2
+
+
+async def reproduce(supervisor: Supervisor, result: Node, compute: Local, actor: str) -> bool:
+    """It tells nothing else, not even a log, or it would be a trial that nobody counts."""
+
+    async def rerun(folder: Path) -> bool:
+        try:
+            scores = await _attempt(supervisor, result, compute).scores(folder)
+            match = "openlab.studies.trials.seeds:match"
+            matches = await supervisor.workers.call(match, supervisor.objects, result.data, scores)
+        except Failed as failed:
+            if not failed.is_the_codes:
+                raise _told(failed, "Nothing was compared or spent.") from None
+            matches = False
+        data = {"result": result.id, "matches": matches}
+        supervisor.ledger.append(Entry("reproduction", result.data["study"], data, actor))
+        return bool(matches)
+
+    return await _owned(supervisor, f"reproduce:{result.hash[:6].hex()}", rerun)
+
+
+async def repeat(
+    supervisor: Supervisor, result: Node, seeds: int | None, compute: Local, actor: str
+) -> None:
+    """Bring the result to this many seeds, and `start` too, since a gain needs both spreads."""
+    ledger, name = supervisor.ledger, result.data["study"]
+    wanted = seeds or min(Side.of(ledger, result).seeds + _MORE_SEEDS, SEEDS_MAX)
+    repeats.require_allowed(wanted)
+    nodes = [side.node for side in _sides(ledger, result) if side.node]
+
+    async def add_seeds(folder: Path) -> None:
+        for node in nodes:
+            while (side := Side.of(ledger, node)).seeds < wanted:
+                attempt, own = _attempt(supervisor, node, compute), folder / node.hash[:6].hex()
+                try:
+                    scores = await attempt.scores(own, range(side.seeds, side.seeds + 1))
+                except Failed as failed:
+                    kept = f"That was seed {side.seeds + 1} of {side.name}. Earlier ones are kept."
+                    raise _told(failed, f"{kept} No trial was spent.") from None
+                data = await attempt.merged([side.scores, scores])
+                shutil.rmtree(own, ignore_errors=True)
+                ledger.append(Entry("repeat", name, {**data, "of": node.id}, actor))
+
+    await _owned(supervisor, f"repeat:{name}", add_seeds)
+
+
+def report(record: Record, result: Node) -> dict[str, Any]:
+    metric, (mine, *others) = result.data["metric"], _sides(record, result)
+
+    def of(side: Side) -> dict[str, Any]:
+        return {"metrics": side.scores["metrics"], "by_seed": side.by_seed(metric)}
+
+    about = {"study": result.data["study"], "result": result.id, "metric": metric}
+    return {**about, "seeds": mine.seeds, **of(mine), START: of(others[0]) if others else None}
+
+
+def _sides(record: Record, result: Node) -> list[Side]:
+    sides = [Side.of(record, result)]
+    with suppress(Refusal):  # `start` has no score.
+        sides.append(references.find(record, result, START))
+    return sides
+
+
+def _attempt(supervisor: Supervisor, scored: Node, compute: Local) -> Attempt:
+    """Under the plan of its own time, whatever was amended since."""
+    ledger = supervisor.ledger
+    ran = ledger.get(scored.data["trial"]) if scored.kind == "result" else scored
+    study = keeping_nothing(seal.under(ledger, ledger.get(ran.data["seal"])))
+    return Attempt(supervisor, study, ran.data["snapshot"], ran.data["params"], compute, ran)
+
+
+def _told(failed: Failed, meaning: str) -> Refusal:
+    failed.error.meaning = meaning
+    return failed.error
+
+
+async def _owned(supervisor: Supervisor, name: str, work: Callable[[Path], Awaitable[T]]) -> T:
+    """It goes on if whoever asked goes away. What a crash left running, the next call adopts."""
+    folder = supervisor.workspace.job_folder(name)
+    ended: Future[T] = Future()
+
+    async def see_through() -> None:
+        async with supervisor.lock(name):
+            with supervisor.jobs.owning(folder):
+                try:
+                    ended.set_result(await work(folder))
+                except Exception as error:
+                    ended.set_exception(error)
+            shutil.rmtree(folder, ignore_errors=True)
+
+    supervisor.start(see_through)
+    await supervisor.until(ended.done)
+    return ended.result()
