@@ -7,6 +7,7 @@ from openlab.studies import claims
 from openlab.studies.data import pools
 from openlab.studies.literature import guards as literature
 from openlab.studies.looks import count as looks
+from openlab.studies.notes import comments, raid
 from openlab.studies.plans import amendments, seal
 from openlab.studies.proposals import approval
 from openlab.studies.replication import approval as replication
@@ -33,6 +34,8 @@ GUARDS: Guards = {
     "freed": [],
     "claim": [claims.guard_claim],
     "approval": [approval.guard_approval],
+    **comments.GUARDS,
+    **raid.GUARDS,
     **literature.GUARDS,
     **replication.GUARDS,
 }

@@ -14,9 +14,10 @@ from openlab.supervisor.tree import Agent
 from openlab.workspace import Workspace
 
 _BYTES_MAX = 8 << 20
+_RECENT_BYTES = 16 << 10
 
 
-def _path(workspace: Workspace, agent: Agent) -> Path:
+def path_of(workspace: Workspace, agent: Agent) -> Path:
     host = next(each for each in agent.upwards() if not each.is_built_in)
     return workspace.agent_folder(host.id) / "log.jsonl"
 
@@ -25,12 +26,19 @@ def write(workspace: Workspace, agent: Agent, kind: str, text: str, thread: str 
     entry = {"at": round(time.time(), 3), "kind": kind, "thread": thread, "text": text}
     with suppress(OSError):
         files.append_bounded(
-            _path(workspace, agent), json.dumps(entry).encode() + b"\n", _BYTES_MAX
+            path_of(workspace, agent), json.dumps(entry).encode() + b"\n", _BYTES_MAX
         )
 
 
 def read(workspace: Workspace, agent: Agent, last: int) -> list[dict[str, Any]]:
-    entries = files.json_lines(_path(workspace, agent), min(_BYTES_MAX, last * 20_000))
+    entries = files.json_lines(path_of(workspace, agent), min(_BYTES_MAX, last * 20_000))
     if agent.is_built_in:
         entries = [entry for entry in entries if entry["thread"] == agent.data["thread"]]
     return entries[-last:]
+
+
+def last_action(workspace: Workspace, agent: Agent) -> str:
+    thread = agent.data.get("thread", MAIN)
+    entries = files.json_lines(path_of(workspace, agent), _RECENT_BYTES)[::-1]
+    calls = (e["text"] for e in entries if e["kind"] == "called" and e["thread"] == thread)
+    return str(next(calls, ""))

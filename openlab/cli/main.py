@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from types import GeneratorType
 
 from openlab import wire
 from openlab.cli import parsing
@@ -33,13 +34,17 @@ def main() -> None:
 def _report(words: list[str], as_json: bool) -> int:
     try:
         operation, arguments, root = parsing.parse(words)
-        data = _run(operation, arguments, root, as_json)
+        data, rest = _run(operation, arguments, root, as_json), None
+        if isinstance(data, GeneratorType):  # It answers, and then goes on serving.
+            data, rest = next(data), data
         if as_json:
             print(json.dumps({"ok": True, "data": data}), flush=True)
         else:
             from openlab.cli import render
 
             render.show(operation, data)
+        if rest:
+            next(rest, None)
         return 0
     except BrokenPipeError:
         raise

@@ -1,0 +1,83 @@
+"""A tree's spend over time, and when its cap will be reached at the present rate."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from openlab.budgets.accounts import Amount
+from openlab.ledger.nodes import Node
+from openlab.ledger.record import Record
+from openlab.supervisor.tree import Agent, total_of
+
+Unit = Literal["microusd", "tokens"]
+ESTIMATED = "cut off, at an estimate"
+_POINTS = 120
+_RATE_WINDOW_S = 600
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one agent has spent on one model, at each of the times."""
+
+    agent: Agent
+    model: str
+    spent: list[int]
+    node: Node  # Its last charge.
+
+
+@dataclass(frozen=True)
+class Burn:
+    times: list[float]
+    shares: list[Share]
+    spent: int
+    cap: int | None
+    rate_per_s: float  # Lately. It is 0 for a tree that has ended or is paused.
+
+    @property
+    def runs_out_at(self) -> float | None:
+        if self.cap is None or not self.rate_per_s:
+            return None
+        return self.times[-1] + max(self.cap - self.spent, 0) / self.rate_per_s
+
+
+def of(record: Record, lead: Agent, unit: Unit, now: float) -> Burn:
+    start, end = lead.node.at, max(lead.ended_at or now, lead.node.at + 1)
+    times = [start + (end - start) * i / _POINTS for i in range(_POINTS)] + [end]
+    step = max((record.head()[0] - lead.node.seq) // (2 * _POINTS), 1)
+    # A built-in sub-agent's charges repeat part of its parent's.
+    payers = [agent for agent in lead.downwards() if not agent.is_built_in]
+    charges = {agent: record.sample("charge", agent.id, step) for agent in payers}
+    shares = [s for agent in payers for s in _shares(agent, charges[agent], unit, times)]
+    spent, since = getattr(lead.account.spent, unit), max(start, end - _RATE_WINDOW_S)
+    before = (_as_of(nodes, [since])[0] for nodes in charges.values())
+    lately = spent - sum(getattr(total_of(dict(node.data)), unit) for node in before if node)
+    rate = lately / (end - since) if lead.is_live and not lead.pause else 0
+    return Burn(times, shares, spent, getattr(lead.account.cap, unit), rate)
+
+
+def _as_of(charges: list[Node], times: list[float]) -> list[Node | None]:
+    moments = [node.at for node in charges]
+    return [charges[i - 1] if (i := bisect_right(moments, at)) else None for at in times]
+
+
+def _shares(agent: Agent, charges: list[Node], unit: Unit, times: list[float]) -> Iterator[Share]:
+    if not charges:
+        return
+    amounts = {node.seq: _by_model(node, unit) for node in charges}
+    standing = [*_as_of(charges, times[:-1]), charges[-1]]
+    for model in amounts[charges[-1].seq]:
+        spent = [amounts[node.seq].get(model, 0) if node else 0 for node in standing]
+        yield Share(agent, model, spent, charges[-1])
+
+
+def _by_model(charge: Node, unit: Unit) -> dict[str, int]:
+    amounts = {
+        model: total_of({"models": {model: each}})
+        for model, each in charge.data.get("models", {}).items()
+    }
+    if "estimated" in charge.data:
+        amounts[ESTIMATED] = Amount(*charge.data["estimated"])
+    return {model: getattr(amount, unit) for model, amount in amounts.items()}

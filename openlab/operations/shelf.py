@@ -1,0 +1,97 @@
+"""The research's files, as a page may show and edit them: just those that an agent may read."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import os
+from pathlib import Path, PurePosixPath
+
+from openlab import files
+from openlab.errors import Refusal
+from openlab.ledger import keys
+from openlab.ledger.record import Record
+from openlab.sandbox.listing import FILE_BYTES_MAX
+from openlab.studies.data.withheld import Withheld
+from openlab.workspace import Workspace
+
+_PROSE = (".md", ".tex")
+
+
+class Shelf:
+    def __init__(self, workspace: Workspace, record: Record) -> None:
+        self._root = workspace.root
+        withheld = Withheld.of(workspace, record)
+        self._listing = withheld.listing(workspace.root)
+        key_folder = keys.folder(os.environ).resolve()  # A workspace may be a home folder.
+        self.paths = sorted(
+            path
+            for path in self._listing.executable
+            if not (self._root / path).is_relative_to(key_folder)
+        )
+
+    def read(self, path: str) -> bytes:
+        try:
+            if path in self.paths:
+                return self._listing.read(path)
+        except OSError:
+            pass
+        why = self._listing.left_out.get(path, "it is missing, ignored, or part of the data")
+        raise Refusal(
+            "not-found",
+            f"{path!r:.200} is not among the research's files: {why}",
+            "Nothing was read. Data, links, the record and the key are never shown or quoted.",
+            "Choose a file that agents get a copy of.",
+        )
+
+    def save(self, path: str, text: str, base: str) -> str:
+        """Replace the version `base`, and no other. Returns the new version."""
+        before = self.read(path)
+        if not is_editable(path):
+            raise Refusal(
+                "not-allowed",
+                f"{path} is not a paper or a README",
+                "Nothing was written.",
+                "Edit it in your own editor. Only Markdown and LaTeX are edited in the page.",
+            )
+        after = _spelled_like(before, text)
+        if len(after) > FILE_BYTES_MAX:
+            fix = "Split the file."
+            raise Refusal("not-allowed", f"{path} would be too large", "Nothing was written.", fix)
+        mode = (self._root / path).lstat().st_mode & 0o777
+        if version(before) != base:
+            raise Refusal(
+                "changed-meanwhile",
+                f"{path} was changed since you opened it",
+                "Nothing was written, and your text is still in the editor.",
+                "Compare the two, take in what you need, and save again.",
+                {"version": version(before), "text": files.decode(before)},
+            )
+        files.write_inside(self._root, path, after, mode)
+        return version(after)
+
+
+def is_editable(path: str) -> bool:
+    pure = PurePosixPath(path)
+    return pure.suffix.lower() in _PROSE or pure.name.upper() == "README"
+
+
+def version(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def text_of(root: str, path: str) -> str:
+    workspace = Workspace(Path(root))
+    with Record.open(workspace.ledger_file) as record:
+        return files.decode(Shelf(workspace, record).read(path))
+
+
+def _spelled_like(before: bytes, text: str) -> bytes:
+    """A browser knows one line end and no byte order mark. The file keeps its own."""
+    text = text.replace("\r\n", "\n")
+    if before.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding, has_crlf = "utf-16", "\r\n" in before.decode("utf-16", "replace")
+    else:
+        encoding = "utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8"
+        has_crlf = b"\r\n" in before
+    return (text.replace("\n", "\r\n") if has_crlf else text).encode(encoding, "replace")

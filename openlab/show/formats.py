@@ -1,0 +1,62 @@
+"""Numbers, times and text, as the pages write them."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+
+def money(usd: float) -> str:
+    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "none"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}"
+
+
+def tokens(count: float) -> str:
+    for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if count >= size:
+            return f"{count / size:.3g}{unit}" if count < 999.5 * size else f"1000{unit}"
+    return f"{count:.0f}"
+
+
+def clock(at: float, seconds: bool = False) -> str:
+    """With the day, unless that is today."""
+    moment = time.localtime(at)
+    day = "" if moment[:3] == time.localtime()[:3] else time.strftime("%b %d ", moment)
+    return day + time.strftime("%H:%M:%S" if seconds else "%H:%M", moment)
+
+
+def date(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(at))
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes:02} min" if hours else f"{minutes} min"
+
+
+def value(anything: object) -> str:
+    return anything if isinstance(anything, str) else json.dumps(anything, ensure_ascii=False)
+
+
+def params(values: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={json.dumps(each, ensure_ascii=False)}" for key, each in values.items())
+
+
+def short(id_: str) -> str:
+    """Enough of an id to type into a command."""
+    return id_.partition(":")[2][:6] or id_
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    each.__name__: each
+    for each in (money, number, tokens, clock, date, duration, value, params, short)
+}

@@ -1,0 +1,24 @@
+"""Addresses of views. Templates make none themselves."""
+
+from __future__ import annotations
+
+from urllib.parse import quote, urlencode
+
+
+class Links:
+    is_shared = False  # Whether the page is for others than the person.
+
+    def __init__(self, token: str) -> None:
+        self._token = token
+
+    def __call__(self, *parts: str, anchor: str = "", **query: object) -> str | None:
+        """None where the view is not to be had."""
+        given = {key: value for key, value in query.items() if value not in (None, "")}
+        address = f"/{quote('/'.join(parts), safe='/:', errors='replace')}"
+        return f"{address}?{urlencode({**given, 'token': self._token})}{anchor and f'#{anchor}'}"
+
+    def node(self, id_: str | None) -> str | None:
+        return self("nodes", id_) if id_ else None
+
+    def fit_to_show(self, text: str) -> str:
+        return text

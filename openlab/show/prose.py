@@ -1,0 +1,47 @@
+"""A README or a paper as HTML. What its author wrote as HTML is shown as text."""
+
+from __future__ import annotations
+
+import posixpath
+from urllib.parse import unquote, urlsplit
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup
+
+from openlab.show.links import Links
+from openlab.show.source import Reading
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
+def rendered(reading: Reading, links: Links, path: str, text: str) -> Markup:
+    tokens = _MARKDOWN.parse(text)
+    for token in (each for block in tokens for each in (block, *(block.children or ()))):
+        _make_safe(token, links, posixpath.dirname(path))
+    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def _make_safe(token: Token, links: Links, folder: str) -> None:
+    if alignment := token.attrs.pop("style", None):  # The page's policy allows no inline style.
+        token.attrs["class"] = str(alignment).removeprefix("text-align:")
+    if token.type not in ("link_open", "image"):
+        return
+    key, view = ("src", "raw") if token.type == "image" else ("href", "workspace")
+    address = str(token.attrs.pop(key))
+    if inside := _file_at(folder, address):
+        token.attrs[key] = links(view, inside) or ""
+    elif token.type == "image":  # Fetching it would tell another site that the page was opened.
+        token.type, token.content = "text", f"[{token.content or 'picture'}: {address}]"
+    elif address.startswith(("https://", "http://", "mailto:")):
+        token.attrs |= {key: address, "rel": "noreferrer noopener", "target": "_blank"}
+
+
+def _file_at(folder: str, address: str) -> str | None:
+    try:
+        parts = urlsplit(address)
+    except ValueError:
+        return None
+    path = posixpath.normpath(posixpath.join(folder, unquote(parts.path)))
+    is_inside = parts.path and not (parts.scheme or parts.netloc or path.startswith(("/", "..")))
+    return path if is_inside else None

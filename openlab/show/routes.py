@@ -1,0 +1,161 @@
+"""The server's addresses."""
+
+from __future__ import annotations
+
+import json
+import logging
+import mimetypes
+from collections.abc import Awaitable, Callable
+from importlib.resources import files
+from typing import Any
+
+import trio
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from openlab.errors import Refusal, as_refusal, unknown, usage
+from openlab.operations.shelf import Shelf
+from openlab.show import acts, pages, prose
+from openlab.show.links import Links
+from openlab.show.pulse import Pulse
+from openlab.show.safety import INERT, Safety
+from openlab.show.source import Source
+from openlab.show.views import studies
+
+Json = dict[str, Any]
+_BODY_BYTES_MAX = 16 << 20
+_STATUS = {"not-found": 404, "usage": 400, "bug": 500}
+_IMAGES = {"image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml"}
+
+
+def application(source: Source, token: str) -> ASGIApp:
+    site = _Site(source, Links(token))
+    routes = [
+        Route("/events", site.events),
+        Route("/static/{name}", _guarded(site.static)),
+        Route("/raw/{path:path}", _guarded(site.raw)),
+        Route("/artifacts/{result}/{name:path}", _guarded(site.artifact)),
+        Route("/api/preview", _guarded(site.preview), methods=["POST"]),
+        Route("/api/save", _guarded(site.save), methods=["POST"]),
+        Route("/api/{group}/{verb}", _guarded(site.operation), methods=["POST"]),
+        Route("/{path:path}", site.page),
+    ]
+    return Safety(Starlette(routes=routes), token)
+
+
+class _Site:
+    def __init__(self, source: Source, links: Links) -> None:
+        self._source, self._links = source, links
+
+    def page(self, request: Request) -> Response:
+        path = request.path_params["path"]
+        query = {key: value for key, value in request.query_params.items() if key != "token"}
+        try:
+            with self._source.reading() as reading:
+                return HTMLResponse(pages.whole(reading, self._links, path, query))
+        except Exception as error:
+            refusal = _explained(error)
+            return HTMLResponse(pages.error(self._source, self._links, refusal), _status(refusal))
+
+    async def events(self, _: Request) -> Response:
+        return StreamingResponse(Pulse(self._source), media_type="text/event-stream")
+
+    def static(self, _: Json, name: str) -> Response:
+        known = {each.name: each for each in (files(__package__) / "static").iterdir()}
+        if name not in known:
+            raise unknown("file", name, known)
+        kept = {"cache-control": "private, max-age=86400"}  # The next token is a new address.
+        return Response(known[name].read_bytes(), 200, kept, mimetypes.guess_type(name)[0])
+
+    def raw(self, _: Json, path: str) -> Response:
+        with self._source.reading() as reading:
+            return _inert(path, Shelf(reading.workspace, reading.record).read(path))
+
+    def artifact(self, _: Json, result: str, name: str) -> Response:
+        with self._source.reading() as reading:
+            return _inert(name, studies.artifact(reading, result, name))
+
+    def preview(self, body: Json) -> Response:
+        path, text = _texts(body, "path", "text")
+        with self._source.reading() as reading:
+            html = prose.rendered(reading, self._links, path, text)
+        return JSONResponse({"ok": True, "data": {"html": html}})
+
+    def save(self, body: Json) -> Response:
+        self._require_present()
+        with self._source.reading() as reading:
+            shelf = Shelf(reading.workspace, reading.record)
+            version = shelf.save(*_texts(body, "path", "text", "version"))
+        return JSONResponse({"ok": True, "data": {"version": version}})
+
+    def operation(self, body: Json, group: str, verb: str) -> Response:
+        self._require_present()
+        if (name := f"{group} {verb}") not in acts.CALLABLE:
+            raise unknown("operation of the page", name, acts.CALLABLE)
+        answer = acts.call(str(self._source.workspace.root), name, body)
+        return Response(json.dumps(answer), media_type="application/json")
+
+    def _require_present(self) -> None:
+        if self._source.at:
+            raise Refusal(
+                "not-allowed",
+                f"this page shows the record as it stood at {self._source.at}",
+                "Nothing was done.",
+                "Run `openlab show` without --at.",
+            )
+
+
+def _guarded(handle: Callable[..., Response]) -> Callable[[Request], Awaitable[Response]]:
+    """Runs the handler in a thread, and gives any error its usual form."""
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            body = await _body(request) if request.method == "POST" else {}
+            return await trio.to_thread.run_sync(
+                lambda: handle(body, **request.path_params), abandon_on_cancel=True
+            )
+        except Exception as error:
+            refusal = _explained(error)
+            answer = json.dumps({"ok": False, "error": refusal.to_json()})
+            return Response(answer, _status(refusal), media_type="application/json")
+
+    return endpoint
+
+
+async def _body(request: Request) -> Json:
+    length = request.headers.get("content-length", "")
+    try:
+        body = await request.json() if length.isdigit() and int(length) <= _BODY_BYTES_MAX else None
+    except (ValueError, RecursionError):
+        body = None
+    if not isinstance(body, dict):
+        raise usage("the request is not one JSON object of at most 16 MB", "Send one.")
+    return body
+
+
+def _texts(body: Json, *names: str) -> list[str]:
+    if not all(isinstance(body.get(name), str) for name in names):
+        raise usage("the request lacks a field", f"Send these as text: {', '.join(names)}.")
+    return [body[name] for name in names]
+
+
+def _inert(name: str, content: bytes) -> Response:
+    """A picture may be shown. Anything else is only saved."""
+    if (kind := mimetypes.guess_type(name)[0]) in _IMAGES:
+        return Response(content, headers=INERT, media_type=kind)
+    headers = {**INERT, "content-disposition": "attachment"}
+    return Response(content, headers=headers, media_type="application/octet-stream")
+
+
+def _explained(error: Exception) -> Refusal:
+    refusal = as_refusal(error, "printed by `openlab show`")
+    if refusal.code == "bug" and refusal is not error:
+        logging.exception("a request failed")
+    return refusal
+
+
+def _status(refusal: Refusal) -> int:
+    return _STATUS.get(refusal.code, 409)

@@ -1,0 +1,111 @@
+"""What the pages read: the record, with a tree that is kept current rather than built anew."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import psutil
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import NO_HASH
+from openlab.ledger.record import Record
+from openlab.operations.call import Call
+from openlab.operations.client import Client
+from openlab.operations.schema import load
+from openlab.operations.table import OPERATIONS
+from openlab.sandbox.compute.job import log_of
+from openlab.supervisor import transcript
+from openlab.supervisor.tree import Tree
+from openlab.workspace import Workspace
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+
+@dataclass(kw_only=True)
+class Reading(Call):
+    """One consistent view of the record, for one page."""
+
+    source: Source
+
+    def ask(self, name: str, /, **arguments: object) -> Json:
+        """Call an operation that reads."""
+        operation = OPERATIONS[name]
+        assert operation.runs in ("read", "slow-read")
+        self.request = {**self.request, "arguments": arguments}
+        data: Json = load(operation.handler)(self, **self.keywords(operation))
+        return data
+
+    def remembered(self, name: Hashable, kinds: tuple[str, ...], compute: Callable[[], T]) -> T:
+        """A slow answer, which only a new node of these kinds can change."""
+        state = [self.record.count(kind) for kind in kinds]
+        if self.source.answers.get(name, (None,))[0] != state:
+            self.source.answers[name] = (state, compute())
+        return cast(T, self.source.answers[name][1])
+
+
+@dataclass
+class Source:
+    workspace: Workspace
+    at: str | None = None  # The node at which the record is read, if not at its end.
+    answers: dict[Hashable, tuple[object, object]] = field(default_factory=dict)
+    logs: list[Path] = field(default_factory=list)  # What changes a page without a new node.
+    _tree: Tree | None = None
+    _head: tuple[int, bytes] = (0, NO_HASH)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def client(self) -> Client:
+        return Client(str(self.workspace.root))
+
+    @contextmanager
+    def reading(self) -> Iterator[Reading]:
+        is_served = not self.at and self._is_served()
+        with self._lock, Record.open(self.workspace.ledger_file) as record:
+            if self.at:
+                record.rewind_to(record.get(self.at))
+            request = self.client.about(spawns=False)
+            reading = Reading(self.workspace, record, None, request, is_served, source=self)
+            reading.tree = self._caught_up(record)
+            self.logs = self._logs(reading.tree)
+            yield reading
+
+    def head(self) -> tuple[int, bytes] | None:
+        with suppress(Refusal), Record.open(self.workspace.ledger_file) as record:
+            return record.head()
+        return None
+
+    def _is_served(self) -> bool:
+        """Not by connecting, which would keep an idle supervisor from exiting."""
+        try:
+            pid = int((self.workspace.state / "supervisor.lock").read_text().split()[0])
+        except (OSError, ValueError, IndexError):
+            return False
+        return (self.workspace.sockets / "workspace").exists() and psutil.pid_exists(pid)
+
+    def _logs(self, tree: Tree) -> list[Path]:
+        live = [agent for agent in tree.agents.values() if agent.is_live]
+        return [
+            self.workspace.state / "refusals.jsonl",
+            self.workspace.sockets / "workspace",
+            *(transcript.path_of(self.workspace, agent) for agent in live),
+            *(log_of(self.workspace.job_folder(t)) for agent in live for t in agent.trials),
+        ]
+
+    def _caught_up(self, record: Record) -> Tree:
+        tree, self._tree = self._tree, None  # One that fails half-way is not kept.
+        seq, hash_ = self._head
+        if tree and (last := record.at(seq)) and last.hash == hash_:
+            tree.record = record
+            for node in record.after(seq):
+                tree.apply(node)
+        else:  # The first time, or the file was replaced.
+            tree = Tree(record)
+            self.answers.clear()
+        self._tree, self._head = tree, record.head()
+        return tree

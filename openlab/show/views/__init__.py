@@ -1,0 +1,1 @@
+"""Each view gathers what its template shows. None of them writes."""

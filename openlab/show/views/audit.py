@@ -1,0 +1,148 @@
+"""The ledger itself: a page of nodes, one node, the refusals, and whether it all verifies."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from openlab.errors import Refusal
+from openlab.ledger import acts, refusals
+from openlab.ledger.nodes import Node
+from openlab.ledger.record import Record
+from openlab.operations import record as record_operations
+from openlab.show import formats
+from openlab.show.source import Reading
+from openlab.show.views.view import Query, View
+
+Json = dict[str, Any]
+_PAGE = 50
+_VERIFIED_S = 300
+_NODE_ID = re.compile(r"[a-z-]+:[0-9a-f]{12}")
+_TELLING = ("text", "state", "flag", "reason", "role", "branch", "study", "number", "params")
+# Of other kinds, a shared page shows only that they are there.
+_SHARED_KINDS = {"agent", "charge", "trial", "result", "reuse", "start", "seal", "dataset", "key"}
+_SHARED_KINDS |= {"approval", "claim", "look", "amendment", "protected-amendment", "extension"}
+_SHARED_KINDS |= {"raid", "raid-closure", "raise", "transfer", "pause", "resume", "workspace"}
+_SHARED_KINDS |= {"protocol", "search", "source", "screening", "extraction", "review-claim"}
+_SHARED_KINDS |= {"looked", "replication-approval", "rebuild", "rebuilt"}
+_PRIVATE_FIELDS = {"task", "charter", "log", "payers", "env", "settings", "roles", "notes"}
+
+
+def ledger(reading: Reading, query: Query) -> View:
+    record, is_shared = reading.record, query.links.is_shared
+    filters = {name: text for name in ("topic", "actor", "text") if (text := query.text(name))}
+    kind, end = query.text("kind"), record.head()[0] + 1
+    kinds = sorted(acts.PERSON_KINDS) if kind == "signed" else [kind] if kind else []
+    nodes = record.page(query.count("before", end), _PAGE + 1, kinds, **filters)
+    data = {
+        "nodes": [(node, _gist(_data(node, is_shared))) for node in nodes[:_PAGE]],
+        "older": nodes[_PAGE - 1].seq if len(nodes) > _PAGE else None,
+        "is_newest": not query.text("before"),
+        "filters": {"kind": kind, **filters},
+        "kinds": record.kinds(),
+        "verified": _verified(reading, query.count("verified_after", 0)),
+        "now": int(time.time() * 1000),
+    }
+    return View("Audit", "Audit", "audit", data)
+
+
+def refused(reading: Reading, query: Query) -> View:
+    before = query.count("before", 0) / 1000 or reading.record.until + 0.001
+    logged = [] if query.links.is_shared else refusals.recent(reading.workspace)
+    rows = [row for row in logged[::-1] if row["at"] < before]
+    older = round(rows[_PAGE - 1]["at"] * 1000) if len(rows) > _PAGE else None
+    return View("Audit", "Refusals", "refusals", {"rows": rows[:_PAGE], "older": older})
+
+
+def node(reading: Reading, query: Query, id_: str) -> View:
+    record, is_shared = reading.record, query.links.is_shared
+    found = record.get(id_)
+    if query.text("of") == "budget":
+        found = _last_funding(record, found)
+    data = {
+        "node": found,
+        "fields": [
+            (name, value, isinstance(value, str) and _is_node(record, value))
+            for name, value in _flat(_data(found, is_shared))
+        ],
+        "topic_is_node": _is_node(record, found.topic),
+        "previous": None if is_shared else record.at(found.seq - 1),
+        "following": None if is_shared else record.at(found.seq + 1),
+        "signature": _signature(record, found),
+    }
+    return View("Audit", found.id, "node", data)
+
+
+def _last_funding(record: Record, agent: Node) -> Node:
+    changes = record.of_kinds("raise", "transfer")
+    return [agent, *(node for node in changes if agent.id in node.data["limits"])][-1]
+
+
+def _verified(reading: Reading, after_ms: int) -> Json:
+    """Of the whole file, even under `--at`. It reads every node, so its answer is kept."""
+    answers = reading.source.answers
+    kept: Any = answers.get("verified", (None, None))[1]
+    if kept and kept["at"] >= max(min(after_ms / 1000, time.time()), time.time() - _VERIFIED_S):
+        return dict(kept)
+    state: Json = {"at": time.time(), "error": None}
+    try:
+        with Record.open(reading.workspace.ledger_file) as whole:
+            state |= record_operations.verify(replace(reading, record=whole), None, [])
+    except Refusal as refusal:
+        state["error"] = refusal
+    answers["verified"] = (None, state)
+    return state
+
+
+def _signature(record: Record, signed: Node) -> Json | None:
+    if signed.act is None and signed.kind not in acts.PERSON_KINDS:
+        return None
+    trust = acts.Trust(record.workspace_id)
+    for earlier in record.of_kinds(*acts.PERSON_KINDS):
+        if earlier.seq < signed.seq:
+            trust.take(earlier)
+    pin = signed if signed.kind == "key" else trust.pin
+    return {"fault": acts.fault(record, trust, signed), "pin": pin and pin.id}
+
+
+def _is_node(record: Record, text: str) -> bool:
+    try:
+        return bool(_NODE_ID.fullmatch(text) and record.get(text))
+    except Refusal:
+        return False
+
+
+def _data(node: Node, is_shared: bool) -> Mapping[str, Any]:
+    if not is_shared:
+        return node.data
+    shared: Json = _without_private(dict(node.data)) if node.kind in _SHARED_KINDS else {}
+    return (
+        {"state": node.data["state"]} if node.kind == "state" and "state" in node.data else shared
+    )
+
+
+def _without_private(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {k: _without_private(v) for k, v in value.items() if k not in _PRIVATE_FIELDS}
+    return [_without_private(each) for each in value] if isinstance(value, list) else value
+
+
+def _flat(value: object, name: str = "") -> Iterator[tuple[str, object]]:
+    if isinstance(value, list) and any(isinstance(each, dict | str) for each in value):
+        value = dict(enumerate(value))
+    if isinstance(value, Mapping) and (value or not name):
+        for key, inner in value.items():
+            yield from _flat(inner, f"{name}.{key}" if name else str(key))
+    else:
+        yield name, value
+
+
+def _gist(data: Mapping[str, Any]) -> str:
+    if "models" in data:
+        microusd = sum(each["microusd"] for each in data["models"].values())
+        return f"{formats.money(microusd / 1e6)} so far"
+    said = [f"{key} {formats.value(data[key])}" for key in _TELLING if data.get(key)]
+    return ", ".join(said)[:240]

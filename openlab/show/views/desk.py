@@ -1,0 +1,52 @@
+"""What waits on the person: the inbox, the RAID log, and the summary in every header."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from openlab.operations.table.notes import RAID_KINDS
+from openlab.show.source import Reading
+from openlab.show.views.view import Query, View
+
+Json = dict[str, Any]
+
+
+def glance(reading: Reading) -> Json:
+    live = [agent for agent in reading.tree.agents.values() if agent.is_live]
+    return {
+        "requests": len(reading.tree.requests),
+        "can_pause": any(not agent.pause for agent in live),
+        "can_play": any(agent.pause for agent in live),
+        "is_served": reading.is_served,
+        "is_stranded": bool(live) and not reading.is_served,
+    }
+
+
+def needs(reading: Reading) -> list[Json]:
+    """Most pressing first."""
+    found = [
+        {"label": request["about"], "who": request["from"], "text": request["text"], "agent": None}
+        for request in reading.ask("inbox")["requests"]
+    ]
+    for agent in reading.tree.agents.values():
+        for flag, why in agent.flags.items():
+            if agent.is_live and not (flag == "WAITING" and agent.requests):
+                who = agent.data["branch"] or agent.data["role"]
+                found.append({"label": flag, "who": who, "text": why, "agent": agent.id})
+    return found
+
+
+def inbox(reading: Reading, _: Query) -> View:
+    requests = reading.ask("inbox", all=True)["requests"]
+    waiting = [request for request in requests if request["state"] == "open"]
+    decided = [request for request in requests[::-1] if request["state"] != "open"]
+    return View("Inbox", "Inbox", "inbox", {"waiting": waiting, "decided": decided})
+
+
+def raid(reading: Reading, query: Query) -> View:
+    everything = bool(query.text("all")) or query.links.is_shared
+    items = reading.ask("raid", all=everything)["items"][::-1]
+    if query.links.is_shared:  # A flag's reason quotes the transcript, and an error may quote data.
+        items = [item for item in items if item["source"] == "note"]
+    kinds = {kind: [item for item in items if item["kind"] == kind] for kind in RAID_KINDS}
+    return View("RAID", "RAID", "raid", {"kinds": kinds, "everything": everything})

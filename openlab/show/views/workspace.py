@@ -1,0 +1,72 @@
+"""The research's files, with their comments."""
+
+from __future__ import annotations
+
+import mimetypes
+import posixpath
+from collections import Counter
+from typing import Any
+
+from openlab import files
+from openlab.operations import shelf as shelves
+from openlab.operations.shelf import Shelf
+from openlab.show import prose
+from openlab.show.source import Reading
+from openlab.show.views.view import Query, View
+from openlab.studies.notes import comments
+
+Json = dict[str, Any]
+_LINES_MAX = 5000
+
+
+def view(reading: Reading, query: Query, path: str | None) -> View:
+    shelf, path = Shelf(reading.workspace, reading.record), (path or "").strip("/")
+    threads = comments.threads(reading.record)
+    is_folder = not path or any(each.startswith(f"{path}/") for each in shelf.paths)
+    folder = path if is_folder else posixpath.dirname(path)
+    parts = path.split("/") if path else []
+    data = {
+        "path": path,
+        "crumbs": [("/".join(parts[: i + 1]), part) for i, part in enumerate(parts)],
+        "entries": _entries(shelf, folder, threads),
+        "file": None if is_folder else _file(reading, query, shelf, path),
+        "threads": [t for t in threads if f"{t['file']}/".startswith(f"{path}/".lstrip("/"))],
+        "line": query.count("line", 0),
+    }
+    return View("Workspace", path or "Workspace", "workspace", data)
+
+
+def _entries(shelf: Shelf, folder: str, threads: list[Json]) -> list[Json]:
+    prefix = f"{folder}/" if folder else ""
+
+    def entry_of(path: str) -> str:
+        name, slash, _ = path.removeprefix(prefix).partition("/")
+        return name + slash
+
+    names = {entry_of(path) for path in shelf.paths if path.startswith(prefix)}
+    noted = Counter(entry_of(t["file"]) for t in threads if t["file"].startswith(prefix))
+    return [
+        {"name": name, "path": prefix + name.rstrip("/"), "has_comments": name in noted}
+        for name in sorted(names, key=lambda name: (not name.endswith("/"), name.lower()))
+    ]
+
+
+def _file(reading: Reading, query: Query, shelf: Shelf, path: str) -> Json:
+    content = shelf.read(path)
+    text = files.decode(content)
+    if (mimetypes.guess_type(path)[0] or "").startswith("image/"):
+        return {"shown_as": "picture"}
+    if "\0" in text[:8000]:
+        return {"shown_as": "download"}
+    is_editable = shelves.is_editable(path) and not reading.source.at
+    if is_editable and not (query.text("line") or query.text("lines")):
+        html = prose.rendered(reading, query.links, path, text)
+        return {
+            "shown_as": "editor",
+            "text": text,
+            "version": shelves.version(content),
+            "html": html,
+        }
+    lines = text.removesuffix("\n").split("\n")
+    about = {"is_cut": len(lines) > _LINES_MAX, "is_editable": is_editable}
+    return {"shown_as": "lines", "lines": lines[:_LINES_MAX], **about}
