@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from openlab.errors import Refusal, as_refusal
@@ -12,7 +13,7 @@ from openlab.studies.data.vault import Opened
 from openlab.studies.looks import count
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.trials import start
-from openlab.supervisor import applying
+from openlab.supervisor import applying, datasets
 from openlab.supervisor.applying import Applier
 from openlab.supervisor.core import Supervisor, log
 
@@ -65,6 +66,7 @@ def recover(supervisor: Supervisor) -> None:
             applying.remove(folder)
     for look in count.unfinished(supervisor.ledger):
         _fail(supervisor, look, _CUT_OFF)
+    supervisor.start(partial(datasets.lock_up, supervisor))  # It may have died just after a pin.
 
 
 async def _scores(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import secrets
+import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -122,13 +124,14 @@ async def predict(call: Served, result: str, data: Path, out: Path | None) -> Js
         raise Refusal("already-exists", f"{out} already exists", meaning, "Choose another --out.")
     folder = call.workspace.job_folder(f"predict:{secrets.token_hex(6)}")
     binding = pools.binding(call.record, call.root, study.name)
-    try:
+    with ExitStack() as cleanup:
+        cleanup.callback(applying.remove, folder)
         arguments = call.workspace, study, data, binding, folder
         laid = await applying.work(supervisor, "newer:to_predict", *arguments)
+        if "files" in laid:
+            cleanup.callback(shutil.rmtree, call.root / laid["files"]["home"], ignore_errors=True)
         values = await _predictions(call, study, chosen, folder, laid)
         table = await applying.work(supervisor, "newer:table_of", study, folder, values)
-    finally:
-        applying.remove(folder)
     path = out or call.workspace.state / "predictions" / f"{folder.name}.csv"
     files.write(path, summary.as_csv(table))
     told = {"path": str(path), "rows": laid["rows"], "notes": laid["notes"]}

@@ -31,18 +31,38 @@ class Found(NamedTuple):
     is_sure: bool  # unless this holds.
 
 
+class _Index(NamedTuple):
+    mark: np.ndarray  # Tells whether the key is still the same.
+    tells_apart: np.ndarray
+    rows: np.ndarray  # Sorted.
+    bits: np.ndarray  # For each of those rows, or for none.
+    groups: np.ndarray
+
+
 def index(workspace: Workspace, about: About, held: pd.DataFrame, research: pd.DataFrame) -> str:
     """Store the index of these held-out rows. Inputs that a research row has too are no secret."""
     key, inputs, target = places.row_key(workspace), _inputs(about), about["target"]
-    hashes = fingerprints.of_rows(held, inputs)
+    hashes, tells_apart = fingerprints.of_rows(held, inputs), _tells_apart(held, inputs, about)
     is_secret = ~np.isin(hashes, fingerprints.of_rows(research, inputs))
     hashes, first = np.unique(fingerprints.keyed(key, hashes[is_secret]), return_index=True)
-    has_bits = held[target].nunique() >= _BIT_VALUES_MIN and not _tells_apart(held, inputs, about)
+    has_bits = held[target].nunique() >= _BIT_VALUES_MIN and not tells_apart
     bits = _bits(key, held, [*inputs, target])[is_secret][first] if has_bits else np.zeros(0, bool)
+    groups = np.unique(_keyed(key, held, [about["group"]] if about["group"] else []))
     file = io.BytesIO()
-    for array in (_mark(key), np.array(_tells_apart(held, inputs, about)), hashes, bits):
+    for array in _Index(_mark(key), np.array(tells_apart), hashes, bits, groups):
         np.save(file, array)
     return Objects(workspace.objects).put(file.getvalue())
+
+
+def _load(workspace: Workspace, about: About) -> tuple[bytes, _Index]:
+    key, file = (
+        places.row_key(workspace),
+        io.BytesIO(Objects(workspace.objects).get(about["index"])),
+    )
+    stored = _Index(*(np.load(file) for _ in _Index._fields))
+    if stored.mark != _mark(key):
+        raise altered("the key that held-out rows are recognised by, .openlab/rows.key, was lost")
+    return key, stored
 
 
 def find(workspace: Workspace, frame: pd.DataFrame, about: About) -> Found:
@@ -60,20 +80,25 @@ def find(workspace: Workspace, frame: pd.DataFrame, about: About) -> Found:
 
 def held(workspace: Workspace, frame: pd.DataFrame, about: About) -> tuple[np.ndarray, bool]:
     """`Found.is_held` and `Found.is_sure`."""
-    key, pairs = places.row_key(workspace), _aligned(about["columns"], list(frame.columns))
-    file = io.BytesIO(Objects(workspace.objects).get(about["index"]))
-    mark, tells_apart, hashes, bits = (np.load(file) for _ in range(4))
-    if mark != _mark(key):
-        raise altered("the key that held-out rows are recognised by, .openlab/rows.key, was lost")
+    (key, stored), pairs = _load(workspace, about), _aligned(about["columns"], list(frame.columns))
     if not set(_inputs(about)) <= set(pairs):
         return np.zeros(len(frame), bool), False
     inputs = [pairs[name] for name in _inputs(about)]
-    at = pd.Index(hashes).get_indexer(fingerprints.keyed(key, fingerprints.of_rows(frame, inputs)))
+    at = pd.Index(stored.rows).get_indexer(_keyed(key, frame, inputs))
     is_held = np.asarray(at >= 0)
-    if len(bits) and about["target"] in pairs and is_held.sum() >= _BIT_ROWS_MIN:
+    if len(stored.bits) and about["target"] in pairs and is_held.sum() >= _BIT_ROWS_MIN:
         theirs = _bits(key, frame[is_held], [*inputs, pairs[about["target"]]])
-        return is_held, bool((theirs == bits[at[is_held]]).mean() > 0.95)
-    return is_held, bool(tells_apart)
+        return is_held, bool((theirs == stored.bits[at[is_held]]).mean() > 0.95)
+    return is_held, bool(stored.tells_apart)
+
+
+def of_held_groups(workspace: Workspace, frame: pd.DataFrame, about: About) -> np.ndarray:
+    key, stored = _load(workspace, about)
+    return np.isin(_keyed(key, frame, [about["group"]]), stored.groups)
+
+
+def _keyed(key: bytes, frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    return fingerprints.keyed(key, fingerprints.of_rows(frame, names))
 
 
 def _inputs(about: About) -> list[str]:
@@ -86,7 +111,7 @@ def _mark(key: bytes) -> np.ndarray:
 
 def _bits(key: bytes, frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
     """One bit of each whole row's hash. It tells two series with the same dates apart."""
-    return np.asarray(fingerprints.keyed(key, fingerprints.of_rows(frame, names)) % 2 == 1)
+    return np.asarray(_keyed(key, frame, names) % 2 == 1)
 
 
 def _tells_apart(frame: pd.DataFrame, names: Sequence[str], about: About) -> bool:
@@ -115,12 +140,14 @@ def _twins(frame: pd.DataFrame, research: pd.DataFrame, pairs: Pairs, about: Abo
 
     kept = [name for name in pairs if _share_values(research[name], frame[pairs[name]])]
     inputs = [name for name in kept if name != about["target"]]
-    twins = np.full(len(frame), -1)
-    if inputs and inputs != kept and 2 * len(kept) > len(pairs):
-        twins = by(kept)
+    ways = [list(pairs)] if len(pairs) == len(about["columns"]) else []
+    if inputs and inputs != kept and 2 * len(kept) > len(pairs) and kept not in ways:
+        ways.append(kept)
     if _tells_apart(research, inputs, about):  # The same rows may have come with another target.
-        loose = by(inputs)
-        twins = loose if 0.9 * (loose >= 0).sum() > (twins >= 0).sum() else twins
+        ways.append(inputs)
+    twins = np.full(len(frame), -1)
+    for looser in map(by, ways):
+        twins = looser if 0.9 * (looser >= 0).sum() > (twins >= 0).sum() else twins
     return twins
 
 

@@ -61,6 +61,8 @@ def extension(
         is_old |= frame[data.time] <= _until(last, frame[data.time])
     elif data.group:
         is_old |= frame[data.group].isin(research[data.group])
+        for node in (node for node in known.kin if node.data["group"] == data.group):
+            is_old |= recognition.of_held_groups(workspace, frame, node.data)
     held = frame[~is_old]
     if len(held) < 2 or (units := split.units_of(held, plan)).max() < 1:
         raise bad_data(
@@ -93,9 +95,9 @@ def to_predict(
     laid = laid_out.lay_out(study, [research, new], folder)
     keys.to_pickle(folder / "keys")
     if reader.files:
-        staged = links.stage(workspace, links.home_for(workspace, path), reader.files)
-        links.trust(workspace, staged)
-        laid["files"] = staged
+        home = f"{links.home_for(workspace, path)}/{folder.name}-new"  # The caller removes it.
+        laid["files"] = links.stage(workspace, home, reader.files)
+        links.trust(workspace, laid["files"])
     return {**laid, "notes": reader.notes}
 
 

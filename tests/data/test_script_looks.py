@@ -1,0 +1,66 @@
+"""A look at a script: on a folder of files, and from a trial's checkpoint."""
+
+import pandas as pd
+
+from tests.support.scripts import script_study
+
+# It reads the class from a file's first byte. It fails if it could have known it any other way.
+TRAIN = """
+import csv, os, re, sys
+train, new = (list(csv.DictReader(open(os.environ[f"OPENLAB_{n}"]))) for n in ("TRAIN", "PREDICT"))
+assert not os.path.exists(SOURCE) and not os.path.exists("pets") and list(new[0]) == ["id", "path"]
+given = {os.path.basename(row["path"]) for row in train + new}
+assert given == set(os.listdir(os.path.dirname(new[0]["path"])))
+assert not any(re.search("cat_|dog_|/cat/|/dog/", os.path.realpath(row["path"])) for row in new)
+classes = {open(row["path"]).read(1): row["label"] for row in train}
+said = [[row["id"], classes[open(row["path"]).read(1) if sys.argv[1:] else "c"]] for row in new]
+with open(os.environ["OPENLAB_OUT"] + "/predictions.csv", "w") as file:
+    csv.writer(file).writerows([["id", "prediction"], *said])
+"""
+
+
+def write_pets(lab, top, numbers):
+    for kind in ("cat", "dog"):
+        for n in numbers:
+            lab.write(f"{top}/{kind}/{kind}_{n}.txt", f"{kind} {n}")
+
+
+def test_a_folder_goes_from_a_trial_to_a_look_an_extension_and_predictions(lab):
+    write_pets(lab, "pets", range(100))
+    lab.write("train.py", f"SOURCE = {str(lab.root / 'pets')!r}" + TRAIN)
+    lab.ok("study new s --template script --data pets --command", "python train.py {params}")
+    result = lab.ok("study run s --set read=1")["result"]
+    assert lab.refused(f"study predict {result} --data pets")["code"] == "held-out"
+    look = lab.signed(f"study look s --result {result}")
+    assert (look["rows"], look["metrics"]["accuracy"]["value"]) == (40, 1)
+    assert look["paired"]["start"]["verdict"] == "supported"
+
+    write_pets(lab, "newer", range(100, 110))
+    said = pd.read_csv(lab.ok(f"study predict {result} --data newer")["path"])
+    assert len(said) == 20 and list(said["prediction"]) == list(said["file"].str[:3])
+    write_pets(lab, "newer", range(5))
+    assert lab.signed("study extend s --data newer")["holdout_rows"] == 20
+    assert lab.signed(f"study look s --result {result}")["rows"] == 20
+    assert len([path for path in lab.root.glob(".openlab/files/*") if path.is_dir()]) == 4
+    assert lab.ok("study verify")["signatures"] == 4
+
+
+FROM_CHECKPOINT = """
+import csv, os
+slope = float(open(os.environ["OPENLAB_CHECKPOINT"] + "/model.pt").read())
+with open(os.environ["OPENLAB_OUT"] + "/predictions.csv", "w") as file:
+    rows = csv.DictReader(open(os.environ["OPENLAB_PREDICT"]))
+    said = [[row["id"], slope * float(row["x"])] for row in rows]
+    csv.writer(file).writerows([["id", "prediction"], *said])
+"""
+
+
+def test_with_a_predict_command_a_look_uses_each_sides_checkpoint_and_trains_nothing(lab):
+    script_study(lab, run={"predict_command": "python predict.py"})
+    lab.write("predict.py", FROM_CHECKPOINT)
+    saving = (
+        "assert len(train) == 180\nopen(out + '/model.pt', 'w').write(params.get('slope', '0'))"
+    )
+    lab.edit("train.py", 'exec(params.get("then", ""))', saving)  # A look would give it 240 rows.
+    look = lab.signed("study look s --result", lab.ok("study run s --set slope=2")["result"])
+    assert look["metrics"]["mae"]["value"] < 1 < 4 < look["baselines"]["start"]["mae"]["value"]
