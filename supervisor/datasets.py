@@ -113,8 +113,9 @@ def pinned(supervisor: Supervisor) -> str | None:
 async def lock_up(supervisor: Supervisor, opened: vault.Opened | None = None) -> None:
     """Encrypt to the pinned key every holdout that is plain, or that the key before has opened."""
     kept = vault.Vault(supervisor.workspace)
-    if (public := pinned(supervisor)) and (opened or not kept.is_all_locked()):
-        await trio.to_thread.run_sync(kept.lock_all, public, opened or {})
+    async with supervisor.lock("vault"):
+        if public := pinned(supervisor):
+            await trio.to_thread.run_sync(kept.lock_all, public, opened or {})
 
 
 async def _work(supervisor: Supervisor, function: str, *arguments: object) -> Any:

@@ -68,9 +68,6 @@ class Vault:
             raise altered(f"the held-out rows in .openlab/holdout/{digest[:12]} have been changed")
         return content
 
-    def is_all_locked(self) -> bool:
-        return len(self.locks()) == len(self._digests())
-
     def lock_all(self, public: str, opened: Opened) -> None:
         """Encrypt what is plain, and what is `opened`, to this key."""
         for digest in self._digests():
