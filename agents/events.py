@@ -48,6 +48,13 @@ class Settled:
     tokens: Tokens | None = None
 
 
+@dataclass(frozen=True)
+class Cut:
+    """A request of the thread's may have been billed, and its usage will never be known."""
+
+    thread: str
+
+
 Cause = Literal["limit", "overload", "login"]
 
 
@@ -144,6 +151,7 @@ Event = (
     | Gate
     | Metered
     | Settled
+    | Cut
     | Trouble
     | Plan
     | Rested

@@ -136,6 +136,8 @@ class Conversation:
                 runner.login.give_up()
                 if event.tokens:
                     outages.served(runner)
+            case ev.Cut():
+                runner.meter.cut_off(event.thread)
             case ev.Plan():
                 runner.provider.windows.update(event.windows)
             case ev.Trouble():

@@ -85,6 +85,11 @@ class Meter:
         if self._agent.account.holds.pop(event.thread, None) or event.tokens:
             self._jot()
 
+    def cut_off(self, thread: str) -> None:
+        likely = self._agent.account.holds.get(thread)
+        likely = likely or self.forecast.next(thread, trio.current_time())
+        book_estimate(self._supervisor, self._agent, likely)
+
     def decide(self, gate: Gate, stalled: Collection[str]) -> Decision:
         """Hold the request's likely cost if it can be covered. `stalled` threads wait at gates."""
         account = self._agent.account

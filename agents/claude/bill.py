@@ -55,7 +55,7 @@ class Bill:
     _seen: dict[str, tuple[str, Tokens]] = field(default_factory=dict)  # Answered, not yet settled.
     _last_message: dict[str, str] = field(default_factory=dict)
     _model: str = ""
-    _checked: dict[str, tuple[str | None, Tokens]] = field(default_factory=dict)
+    _checked: dict[str, tuple[str | None, int]] = field(default_factory=dict)
 
     def saw(self, thread: str, message: Mapping[str, Any]) -> None:
         """Note a block of a response, which may still be streaming."""
@@ -65,9 +65,9 @@ class Bill:
 
     def is_kept(self, thread: str) -> bool:
         """Whether the totals have grown, if the thread has had a response since the last check."""
-        message, total = self._checked.get(thread, (None, Tokens()))
-        self._checked[thread] = (self._last_message.get(thread), self._total)
-        return message == self._last_message.get(thread) or total != self._total
+        message, total = self._checked.get(thread, (None, 0))
+        self._checked[thread] = (self._last_message.get(thread), self._total.all_input)
+        return message == self._last_message.get(thread) or total < self._total.all_input
 
     def is_streaming(self, thread: str) -> bool:
         return thread in self._seen

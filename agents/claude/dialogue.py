@@ -42,6 +42,7 @@ class ClaudeDialogue(Controlled):
         self._subagents: dict[str, str] = {}  # The tool call that started each live one.
         self._rest = ev.Rested("")
         self._is_turned_away = False  # At the main thread's last request.
+        self._unanswered: list[ev.Cut] = []  # Tries that were cut off, or found no server.
         self._ask({"subtype": "initialize", "hooks": _HOOKS}, self._initialized)
         self.poll()
 
@@ -97,15 +98,10 @@ class ClaudeDialogue(Controlled):
                 yield from self._ready_spawns()
             case "control_request":
                 self._on_request(str(message["request_id"]), message["request"])
-            case "assistant" if message.get("is_api_error_message"):
-                trouble = provider.trouble(message)
-                self._is_turned_away |= thread == MAIN and trouble is not None
-                yield from [trouble] if trouble else ()
             case "rate_limit_event":
                 yield provider.windows(message["rate_limit_info"])
             case "assistant":
-                self._bill.saw(thread, message["message"])
-                yield from self._on_blocks(thread, message["message"]["content"])
+                yield from self._on_response(thread, message)
             case "user" if isinstance(message["message"]["content"], list):
                 yield from self._on_results(thread, message["message"]["content"])
             case "command_lifecycle" if message["state"] == "started":
@@ -151,6 +147,16 @@ class ClaudeDialogue(Controlled):
                 yield self._bill.settle(thread)
                 yield ev.Gate(id_, thread)
 
+    def _on_response(self, thread: str, message: Json) -> Iterator[Event]:
+        cut, self._unanswered = self._unanswered, []
+        yield from () if provider.never_connected(message) else cut
+        if not message.get("is_api_error_message"):
+            self._bill.saw(thread, message["message"])
+            yield from self._on_blocks(thread, message["message"]["content"])
+        elif trouble := provider.trouble(message):
+            self._is_turned_away |= thread == MAIN
+            yield trouble
+
     def _on_blocks(self, thread: str, blocks: list[Json]) -> Iterator[Event]:
         for block in blocks:
             if block["type"] == "text":
@@ -181,6 +187,8 @@ class ClaudeDialogue(Controlled):
             case "task_notification" if message["task_id"] in self._subagents:
                 self._read_totals(lambda: self._on_subagent_end(message))
             case "api_retry":
+                if message.get("error_status") is None:
+                    self._unanswered.append(ev.Cut(str(message.get("agent_id") or MAIN)))
                 yield provider.retry(message)
 
     def _on_subagent_end(self, message: Json) -> Iterator[Event]:

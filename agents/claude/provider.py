@@ -37,6 +37,10 @@ def retry(message: Json) -> ev.Trouble | ev.Notice:
     return ev.Trouble("overload", text) if is_overload else ev.Notice(text)
 
 
+def never_connected(message: Json) -> bool:
+    return (message.get("api_error_params") or {}).get("connection") == "network"
+
+
 def trouble(message: Json) -> ev.Trouble | None:
     """From the message that stands in for a response. None if waiting would not help."""
     text = " ".join(block.get("text", "") for block in message["message"]["content"])[: ev.TEXT_MAX]

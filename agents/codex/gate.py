@@ -18,7 +18,7 @@ SERVER = "openlab_gate"
 _FOREVER_S = 365 * 86400
 _FIELDS = {
     "PreModelRequest": ("thread_id", "kind"),
-    "PostModelRequest": ("thread_id", "kind", "model", "status", "token_usage"),
+    "PostModelRequest": ("thread_id", "kind", "model", "status", "error", "token_usage"),
 }
 
 
@@ -44,6 +44,13 @@ def trust(listed: Mapping[str, Any]) -> Json:
     if {hook["tool"] for hook in ours} != _FIELDS.keys():
         raise LookupError("it does not list them")
     return {h["key"]: {"trusted_hash": h["currentHash"], "enabled": h in ours} for h in every}
+
+
+def _was_under_way(report: Json) -> bool:
+    """Unlike a request that was refused, or that reached no server."""
+    error = report["error"] or ""
+    is_cut = error.startswith("stream disconnected") and "error sending request" not in error
+    return is_cut or report["status"] == "cancelled"
 
 
 class GateServer:
@@ -95,18 +102,19 @@ class GateServer:
         return thread
 
     def _bill(self, report: Json) -> Iterator[ev.Event]:
+        thread = self._name_of(report.get("thread_id", ""))
         try:
-            thread = self._name_of(report["thread_id"])
+            was_sent = thread in self._flying
             self._flying.discard(thread)
             if report["token_usage"] is None and report["status"] != "completed":
-                if report["status"] != "cancelled":  # That one stays held, at its estimate.
-                    yield ev.Settled(thread)
+                yield from [ev.Cut(thread)] if was_sent and _was_under_way(report) else ()
+                yield ev.Settled(thread)
                 return
             model, tokens = str(report["model"]), response_tokens(report["token_usage"])
             if not any(tokens):
                 raise ValueError("no response is free of tokens")
         except (LookupError, TypeError, ValueError, AttributeError):
-            yield ev.UNREADABLE
+            yield from (ev.Cut(thread), ev.Settled(thread), ev.UNREADABLE)
             return
         self._totals[model] = self._totals.get(model, Tokens()).plus(tokens)
         yield ev.Metered(dict(self._totals))

@@ -31,6 +31,7 @@ _FIXED = {
     **{f"features.{name}": False for name in ("goals", "memories", "image_generation")},
     **{f"features.{name}": False for name in ("apps", "plugins", "browser_use", "computer_use")},
     "web_search": "disabled",
+    "features.unbounded_connection_retries": False,  # Openlab does the long waits.
     "allow_login_shell": False,  # A login shell would reset PATH, and lose `openlab`.
     "cli_auth_credentials_store": "file",
     "check_for_update_on_startup": False,

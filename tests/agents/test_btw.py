@@ -1,9 +1,11 @@
 """Side questions, on the real CLIs."""
 
 import json
+import signal
 
+from tests.support.lab import is_alive, until
 from tests.support.messages_api import Reply, say, shell, steps
-from tests.support.steering import blocked, unblock, until_blocked
+from tests.support.steering import Slow, blocked, unblock, until_blocked
 
 QUESTION = "What is the PASSWORD?"
 
@@ -73,6 +75,26 @@ def test_a_question_that_the_provider_refuses_costs_nothing(lab, model):
     lead = lab.wait(lab.spawn(role="lead", harness=model.harness))
     assert lab.refused("agent btw", lead["id"], QUESTION)["code"] == "no-answer"
     assert lab.agent(lead["id"])["spent_usd"] == lead["spent_usd"]
+
+
+def test_questions_in_flight_count_against_the_budget_and_one_cut_off_is_estimated(lab, claude):
+    slow, claude.harness = Slow(), "claude"
+    claude.script = with_answers(lambda _: slow(say("Late.")), say("done").costing(input=20_000))
+    lead = lab.wait(lab.spawn(role="lead", usd=0.3))["id"]  # Enough for one question at a time.
+    asker = lab.start("agent btw", lead, QUESTION, "--json")
+    slow.until_asked()
+    assert lab.refused("agent btw", lead, "And another?")["code"] == "over-budget"
+    supervisor = lab.supervisor()
+    below = supervisor.children(recursive=True)
+    supervisor.send_signal(signal.SIGKILL)
+    assert json.loads(asker.communicate()[0])["error"]["code"] == "supervisor-lost"
+    until(lambda: not any(map(is_alive, below)), "the fork to die with its supervisor")
+    slow.go.set()
+    lab.ok("supervisor start")
+    (row,) = lab.ok("agent questions", lead)["questions"]
+    assert (row["state"], row["error"]) == ("failed", "the supervisor died")
+    assert lab.agent(lead)["estimated_usd"] == row["cost_usd"] >= 0.082
+    assert len(claude.requests) == 2 and not (lab.root / ".openlab" / "forks").exists()
 
 
 def test_a_transcript_that_is_a_link_is_not_followed(lab, claude):

@@ -1,12 +1,16 @@
 """The Codex harness, on the real CLI."""
 
 import itertools
+import json
 from dataclasses import replace
 
+import psutil
 import pytest
 
+from tests.support.lab import CLIS, is_alive, until
+from tests.support.messages_api import call, shell, steps, subagent
 from tests.support.messages_api import lab as tool
-from tests.support.messages_api import shell, steps, subagent
+from tests.support.steering import until_blocked
 
 
 def list_price(bill):
@@ -80,3 +84,49 @@ def test_a_mixed_tree_has_one_bill(lab, claude, codex):
     for kind in ("input", "output"):
         billed = claude.tokens()[kind] + codex.tokens()[kind]
         assert sum(row["tokens"][kind] for row in rows) == billed
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+def test_it_reaches_openlab_but_no_record_and_nothing_outlives_its_supervisor(
+    lab, codex, sandboxed
+):
+    if not sandboxed:
+        lab.hide_bubblewrap()
+    lab.write(".codex/config.toml", "[features]\nhooks = false\n")  # The agent could write this.
+    record = lab.root / ".openlab" / "ledger.sqlite"
+    codex.script = steps(
+        shell(f"openlab agent whoami --json; test -s {record} && echo READ"),
+        shell("setsid sleep 7001 >/dev/null 2>&1 </dev/null & touch at-go; sleep 7002"),
+    )
+    agent = lab.spawn(harness="codex")
+    until_blocked(lab, agent)
+    (seen,) = codex.requests[1].results
+    assert agent in seen and ("READ" in seen) == (not sandboxed)
+    until(lambda: lab.agent(agent)["tokens"] == codex.tokens(), "the second charge")
+    supervisor = lab.supervisor()
+    processes = psutil.Process(lab.agent(agent)["pid"]).children(recursive=True)
+    assert "sleep" in [process.name() for process in processes]
+    supervisor.kill()
+    until(lambda: not any(map(is_alive, processes)), "its processes to end")
+
+
+def test_a_local_model_needs_only_its_address_and_a_price(lab, model):
+    url = model.url + ("/v1" if model.harness == "codex" else "")
+    lab.write("openlab.toml", "")
+    settings = {"command": [str(CLIS / model.harness)], "base_url": url, "model": "local-7b"}
+    lab.configure(harness={model.harness: settings})
+    lab.env |= {"OPENAI_API_KEY": "from-the-shell", "ANTHROPIC_API_KEY": "from-the-shell"}
+    spawn = f"agent spawn --role researcher --harness {model.harness} --budget-usd 1 --task Go"
+    assert lab.refused(spawn)["code"] == "unknown-price" and model.requests == []
+    lab.configure(prices={"local-7b": {"input": 1, "output": 10}})
+    # Codex gives a model that it does not know plain function calls, not its code mode.
+    touch = (
+        call("exec_command", cmd="touch made") if model.harness == "codex" else shell("touch made")
+    )
+    model.script = steps(touch)
+    row = lab.wait(lab.spawn(harness=model.harness))
+    assert (row["state"], row["spent_usd"]) == ("done", 0.004)
+    assert (lab.copy_of(row["id"]) / "made").exists()
+    assert {request.body["model"] for request in model.requests} == {"local-7b"}
+    assert not any("from-the-shell" in str(request.headers) for request in model.requests)
+    assert "agent_whoami" in json.dumps(model.requests[0].body.get("tools"))

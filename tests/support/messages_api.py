@@ -15,10 +15,12 @@ class Reply:
     output: int = 100
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # Only the Messages API has it.
     status: int = 200
     error: dict = field(default_factory=dict)  # More for the body of a failure.
     headers: dict = field(default_factory=dict)
     has_usage: bool = True
+    is_cut: bool = False  # The connection drops before the usage is sent.
 
     def costing(self, **tokens):
         vars(self).update(tokens)
@@ -108,7 +110,9 @@ class MessagesApi:
     def tokens(self):
         """The bill in the form of a row of `agent list`."""
         return {
-            "input": sum(r.input + r.cache_read + r.cache_write for r in self.bill),
+            "input": sum(
+                r.input + r.cache_read + r.cache_write + r.cache_write_1h for r in self.bill
+            ),
             "output": sum(r.output for r in self.bill),
         }
 
@@ -135,7 +139,8 @@ class _Handler(BaseHTTPRequestHandler):
         if reply.status != 200:
             return self._fail(reply)
         api.bill.append(reply)
-        events = api.events(reply, body["model"])
+        events = list(api.events(reply, body["model"]))[: 2 if reply.is_cut else None]
+        self.close_connection |= reply.is_cut
         text = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
         return self._send(reply, "text/event-stream", text)
 
@@ -150,7 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in reply.headers.items():
                 self.send_header(name, str(value))
             self.send_header("content-type", kind)
-            self.send_header("content-length", str(len(data)))
+            self.send_header("content-length", str(len(data) + reply.is_cut))
             self.end_headers()
             self.wfile.write(data)
         except ConnectionError:
@@ -162,7 +167,11 @@ def _events(reply, model):
         "input_tokens": reply.input,
         "output_tokens": 1,
         "cache_read_input_tokens": reply.cache_read,
-        "cache_creation_input_tokens": reply.cache_write,
+        "cache_creation_input_tokens": reply.cache_write + reply.cache_write_1h,
+        "cache_creation": {
+            "ephemeral_5m_input_tokens": reply.cache_write,
+            "ephemeral_1h_input_tokens": reply.cache_write_1h,
+        },
     }
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant"}
     message |= {"model": model, "content": [], "stop_reason": None, "usage": usage}

@@ -26,7 +26,8 @@ def _write_certificate(folder, host):
 
 
 class TokenService:
-    def __init__(self, folder, host):
+    def __init__(self, folder, host, access=lambda name: name):
+        self.access = access  # Makes an access token of its name.
         self.generation, self.reused, self.lock = 0, [], threading.Lock()
         self.host, self.tls = host, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         certificate, key = _write_certificate(folder, host)
@@ -38,6 +39,7 @@ class TokenService:
             "NO_PROXY": "127.0.0.1",
             "NODE_EXTRA_CA_CERTS": str(certificate),
         }
+        self.url = self.env["HTTPS_PROXY"]  # It also takes requests directly, without TLS.
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def close(self):
@@ -53,6 +55,7 @@ class TokenService:
             tokens = {
                 f"{kind}_token": f"{kind}-{self.generation}" for kind in ("access", "refresh")
             }
+        tokens["access_token"] = self.access(tokens["access_token"])
         return 200, {**tokens, "expires_in": 28800, "scope": "user:inference user:profile"}
 
 
