@@ -13,6 +13,7 @@ from openlab.studies.plans import seal
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.script import jobs
 from openlab.studies.trials import changes
+from openlab.supervisor.tree import Agent
 from openlab.workspace import Workspace
 
 _NOTES = {
@@ -24,10 +25,10 @@ _NOTES = {
 _BYTES_MAX = 24_000  # Each. Together they must fit in one argument of a command.
 
 
-def notes(root: Path, copy: Path, harness: str) -> str:
+def notes(workspace: Workspace, agent: Agent) -> str:
     """From the person's files, not an agent's. The CLIs are told to load no project settings."""
-    is_native = harness == "codex" and (copy / "AGENTS.md").is_file()  # Codex reads that itself.
-    texts = dict(_texts(root))
+    texts, in_copy = dict(_texts(workspace.root)), workspace.agent_copy(agent.id) / "AGENTS.md"
+    is_native = agent.data["harness"] == "codex" and in_copy.is_file()  # Codex reads that itself.
     given = {texts.get("AGENTS.md")} if is_native else set()
     sections = []
     for name, text in texts.items():

@@ -31,8 +31,8 @@ class Order:
 
 
 def lead_order(approval: Approval, until: dict[str, Any] | None = None) -> Order:
-    terms, branches = approval.proposal.proposal, approval.proposal.branch
-    cap = Cap(microusd(terms.budget_usd), terms.tokens, sum(branch.trials for branch in branches))
+    terms = approval.proposal.proposal
+    cap = Cap(microusd(terms.budget_usd), terms.tokens, approval.proposal.trials)
     id_ = approval.node.id
     return Order("lead", terms.harness, terms.question, cap, terms.minutes, id_, until=until)
 
@@ -46,7 +46,7 @@ def branch_order(supervisor: Supervisor, parent: Agent | None, name: str) -> Ord
             "Start a proposal with `openlab propose execute NAME`, or give a role and a task.",
         )
     approval = Approval.of(supervisor.ledger.get(parent.data["approval"]))
-    branch = approval.proposal.branch_named(name)
+    branch = approval.followed(supervisor.ledger).proposal.branch_named(name)
     cap = Cap(microusd(branch.budget_usd), branch.tokens, branch.trials)
     harness = approval.proposal.harness_of(branch)
     return Order(branch.role, harness, branch.task, cap, branch.minutes, approval.node.id, name)

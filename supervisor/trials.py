@@ -76,7 +76,7 @@ async def run(
     ledger, agent = supervisor.ledger, asker.agent
     plan, dataset = await agreed_plan(supervisor, asker, name)
     taken, left_out = await snapshot(supervisor, asker.root, name, plan)
-    params, packages = {**plan.params, **overrides}, []
+    params, packages = {**plan.params, **_inherited(ledger, agent), **overrides}, []
     if plan.is_script:
         packages = await scripts.ready(supervisor, name, plan, taken, asker.compute)
     whose = {key: agent.data[key] if agent else None for key in ("approval", "branch")}
@@ -105,6 +105,13 @@ async def run(
         _credit(supervisor, agent, outcome, whose)
     report = results.report(outcome, cached is not None)
     return {**report, "left_out": left_out, "branch_ended": _rule(supervisor, agent)}
+
+
+def _inherited(record: Record, agent: Agent | None) -> Mapping[str, Any]:
+    """The parameters of the result that the agent's proposal starts from."""
+    approval = agent.data["approval"] if agent else None
+    result = Approval.of(record.get(approval)).start_from(record) if approval else None
+    return result.data["params"] if result else {}
 
 
 def _parent(record: Record, name: str, agent: Agent | None) -> str | None:

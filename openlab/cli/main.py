@@ -71,6 +71,8 @@ def _run(operation: Operation, arguments: dict[str, Any], root: str | None, as_j
     client = Client(None if is_agent else _workspace(operation, root), _sign, as_json)
     if operation.runs == "client":
         return load(operation.handler)(client, **as_keywords(arguments))
+    if operation.around and not (as_json or is_agent):
+        return load(operation.around)(client, operation.name, arguments)
     data = client.call(operation.name, **arguments)
     return load(operation.then)(client, data, **as_keywords(arguments)) if operation.then else data
 

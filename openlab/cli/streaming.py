@@ -13,7 +13,6 @@ from openlab.errors import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
     from openlab.operations.client import Client
@@ -22,14 +21,12 @@ _POLL_S = 0.25
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
-def trial(client: Client, call: Callable[[], dict[str, Any]], name: str, **_: object) -> Any:
-    if client.as_json or client.agent_socket:
-        return call()
-    stream = _Stream(client, name)
+def trial(client: Client, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    stream = _Stream(client, arguments["name"])
     follower = threading.Thread(target=stream.follow, daemon=True)
     follower.start()
     try:
-        data = call()
+        data = client.call(operation, **arguments)
     finally:
         stream.is_over.set()
         follower.join()

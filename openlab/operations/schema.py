@@ -116,6 +116,7 @@ class Operation:
         # With none here or above: refuse, make one, name the folder that would be one, or go on.
         workspace: Literal["needed", "made", "planned", "optional"] = "needed",
         then: str | None = None,  # What the command does with the answer, such as follow a run.
+        around: str | None = None,  # What makes the call for the command, and shows its progress.
         collects: bool = False,  # Receipts that jobs have left are taken in first.
         shown_by: str | None = None,  # The module of cli/render/, if it is not the group's own.
         internal: bool = False,  # Only another command calls it.
@@ -123,6 +124,7 @@ class Operation:
         self.name, self.summary, self.runs, self.arguments = name, summary, runs, arguments
         self.handler = f"openlab.{handler}"
         self.then = f"openlab.{then}" if then else None
+        self.around = f"openlab.{around}" if around else None
         self.agents, self.person, self.spawns = agents, person, spawns
         self.workspace, self.collects, self.internal = workspace, collects, internal
         self.shown_by = shown_by

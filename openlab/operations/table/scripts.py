@@ -42,6 +42,18 @@ OPERATIONS = (
         Argument("--branch", "Its name: openlab/STUDY-trial-N, if not given.", shown_as="NAME"),
     ),
     Operation(
+        "propose followup",
+        "As a lead, start a further branch for an approved hypothesis, within [followups].",
+        "write",
+        "operations.followups:open_",
+        Argument("ID", "A name for the new branch."),
+        Argument("--hypothesis", "The approved hypothesis.", required=True, shown_as="ID"),
+        Argument("--task", "What its agent is to try.", required=True, shown_as="TEXT"),
+        Argument("--budget-usd", "Dollars, out of what is left.", "number", required=True),
+        Argument("--trials", "Trials, out of those that are left.", "count", required=True),
+        agents=True,
+    ),
+    Operation(
         "gc",
         "Free ended agents' copies and losing trials' checkpoints, after saying which.",
         "client",
