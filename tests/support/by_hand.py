@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import threading
 from contextlib import suppress
 
 import pexpect
@@ -30,6 +31,7 @@ class ByHand:
             approved = {"enabledMcpjsonServers": ["openlab"]}
             lab.write(".claude/settings.local.json", json.dumps(approved))
         else:
+            lab.configure(harness={"codex": {"command": [str(CLIS / "codex")]}})
             trust_codex_hooks(lab, api)
 
     def start(self, prompt, *more):
@@ -58,10 +60,11 @@ class ByHand:
         )
 
     def terminal(self, prompt):
-        """The CLI's own interface. Keep calling `shown` on it, or it blocks."""
+        """The CLI's own interface."""
         words = ["--permission-mode", "manual"] if self.harness == "claude" else []
         options = {"cwd": self.lab.root, "env": self.env, "dimensions": (40, 120)}
-        return pexpect.spawn(str(CLIS / self.harness), [*words, prompt], **options)
+        child = pexpect.spawn(str(CLIS / self.harness), [*words, prompt], **options)
+        threading.Thread(target=_be_a_terminal, args=(child,), daemon=True).start()
 
     def row(self):
         """The latest session, once there is one."""
@@ -84,14 +87,11 @@ class ByHand:
         psutil.wait_procs(mine, timeout=1)
 
 
-def shown(child):
-    """What a terminal has printed since the last call."""
-    with suppress(pexpect.TIMEOUT):
-        text = child.read_nonblocking(1 << 16, timeout=0)
-        if b"\x1b[6n" in text:
-            child.send("\x1b[1;1R")  # Where the cursor is.
-        return text.decode(errors="replace")
-    return ""
+def _be_a_terminal(child):
+    with suppress(pexpect.EOF, OSError, ValueError):
+        while True:
+            if b"\x1b[6n" in child.read_nonblocking(1 << 16, timeout=None):
+                child.send("\x1b[1;1R")  # Where the cursor is.
 
 
 def trust_codex_hooks(lab, api):

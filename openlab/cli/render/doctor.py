@@ -1,0 +1,14 @@
+from __future__ import annotations
+
+from typing import Any
+
+from openlab.cli.render import text
+
+
+def doctor(data: dict[str, Any]) -> list[str]:
+    rows: list[tuple[str, str, str]] = []
+    for check in data["checks"]:
+        state = check["state"] if check["state"] == "ok" else check["state"].upper()
+        rows.append((state, check["name"], check["detail"]))
+        rows += [("", "", f"fix: {check['fix']}")] if check["fix"] else []
+    return text.table(rows)
