@@ -30,13 +30,13 @@ def has_ended(agent: Agent) -> bool:
 
 def spent_since(tree: Tree, start: float) -> int:
     return sum(
-        agent.account.own.microusd - _spent_before(tree, agent, start)
+        agent.account.own.microusd - spent_before(tree, agent, start)
         for agent in tree.agents.values()
         if not agent.is_built_in and agent.charged_at >= start
     )
 
 
-def _spent_before(tree: Tree, agent: Agent, start: float) -> int:
+def spent_before(tree: Tree, agent: Agent, start: float) -> int:
     if agent.node.at >= start:
         return 0
     row = tree.record.db.execute(

@@ -28,12 +28,12 @@ def _name(row: Json) -> str:
     return str(row["branch"] if row["branch"] and row["role"] != "subagent" else row["role"])
 
 
-def _spend(row: Json) -> str:
+def spend(row: Json) -> str:
     cap = "" if row["budget_usd"] is None else f"/{text.money(row['budget_usd'])}"
     return f"{'~' if row['list_price'] else ''}{text.money(row['spent_usd'])}{cap}"
 
 
-def _best(row: Json) -> str:
+def best(row: Json) -> str:
     return f"{row['best']['metric']} {text.number(row['best']['value'])}" if row["best"] else ""
 
 
@@ -42,13 +42,15 @@ def _note(row: Json) -> str:
     return text.clipped(" ".join([*row["flags"], doing]), 100)
 
 
-def tree(rows: Sequence[Json]) -> list[str]:
-    """`rows` are in the order of `agent list`: each agent, then those below it."""
+def called(row: Json) -> str:
+    return f"{_name(row)} ({row['id'][6:12]})"
+
+
+def labels(rows: Sequence[Json]) -> list[str]:
+    """Names, on the twigs of a tree. `rows` come as in `agent list`: each, then those below it."""
     last_child = {row["parent"]: row["id"] for row in rows}
     stems: dict[str, str] = {}
-    cells: list[Sequence[object]] = [
-        ("AGENT", "ID", "HARNESS", "STATE", "SPENT", "TRIALS", "BEST", "")
-    ]
+    found = []
     for row in rows:
         twig = stem = ""
         if row["parent"] in stems:
@@ -56,13 +58,22 @@ def tree(rows: Sequence[Json]) -> list[str]:
             twig = stems[row["parent"]] + ("└ " if is_last else "├ ")
             stem = stems[row["parent"]] + ("  " if is_last else "│ ")
         stems[row["id"]] = stem
+        found.append(twig + _name(row))
+    return found
+
+
+def tree(rows: Sequence[Json]) -> list[str]:
+    cells: list[Sequence[object]] = [
+        ("AGENT", "ID", "HARNESS", "STATE", "SPENT", "TRIALS", "BEST", "")
+    ]
+    for row, label in zip(rows, labels(rows), strict=True):
         trials = (
             f"{row['trials']}/{row['budget_trials']}"
             if row["budget_trials"]
             else row["trials"] or ""
         )
-        who = (twig + _name(row), row["id"][6:12], row["harness"], row["state"])
-        cells.append((*who, _spend(row), trials, _best(row), _note(row)))
+        who = (label, row["id"][6:12], row["harness"], row["state"])
+        cells.append((*who, spend(row), trials, best(row), _note(row)))
     lines = text.table(cells)
     if any(row["list_price"] for row in rows):
         lines.append("~ A list-price estimate: a subscription is not billed by the token.")
@@ -75,7 +86,7 @@ def change(row: Json) -> str:
     parts = [
         row["state"],
         row["trials"] and text.count(row["trials"], "trial"),
-        _best(row),
+        best(row),
         row["reason"],
     ]
     return text.harmless(f"{_name(row)} ({row['id']}): {', '.join(filter(None, parts))}")
@@ -90,7 +101,7 @@ def list_(data: Json) -> list[str]:
     lines = tree(data["agents"])
     for row in data["agents"]:
         for flag, reason in row["flag_reasons"].items():
-            lines.append(f"{flag} {_name(row)} ({row['id'][6:12]}): {text.clipped(reason, 200)}")
+            lines.append(f"{flag} {called(row)}: {text.clipped(reason, 200)}")
     if not data["supervised"] and not all(row["ended_at"] for row in data["agents"]):
         lines.append(
             "No supervisor is running, so no spawned agent is: `openlab supervisor start`."
@@ -108,7 +119,7 @@ def whoami(row: Json) -> list[str]:
 
 def wait(row: Json) -> list[str]:
     summary = ["Its own summary:", *text.quoted(row["summary"])] if row["summary"] else []
-    return [f"{change(row)}. It spent {_spend(row)}.", *summary]
+    return [f"{change(row)}. It spent {spend(row)}.", *summary]
 
 
 def stop(data: Json) -> list[str]:
@@ -175,4 +186,4 @@ def questions(data: Json) -> list[str]:
 
 def attach(row: Json) -> list[str]:
     why = f": {row['why']}" if row["why"] else ""
-    return [f"Openlab has {row['id']} back{why}. It has spent {_spend(row)}."]
+    return [f"Openlab has {row['id']} back{why}. It has spent {spend(row)}."]

@@ -36,6 +36,22 @@ OPERATIONS = (
         workspace="optional",
     ),
     Operation(
+        "doctor",
+        "Say what works here, and how to mend what does not.",
+        "client",
+        "cli.doctor:doctor",
+        workspace="optional",
+    ),
+    Operation(
+        "watch",
+        "Follow the tree, inbox and trials live, with keys to steer. Piped, it prints once.",
+        "client",
+        "cli.watch.loop:watch",
+    ),
+    Operation(
+        "watch frame", "All that `watch` shows.", "read", "operations.watching:frame", internal=True
+    ),
+    Operation(
         "session hook",
         "Answer a hook of a session that the person started. The request has its `payload`.",
         "write",

@@ -1,0 +1,1 @@
+"""`openlab watch`: the tree, live, with keys to steer it."""
