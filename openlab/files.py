@@ -86,6 +86,16 @@ def remove_inside(base: Path, relative: PurePath) -> None:
         os.unlink(relative.name, dir_fd=folder)
 
 
+def move_inside(base: Path, relative: str | PurePath, name: str | None) -> None:
+    """Rename a file within its folder, or with no `name` remove it, following no link."""
+    path = PurePath(relative)
+    with _folder_of(base, path) as folder:
+        if name is None:
+            os.unlink(path.name, dir_fd=folder)
+        else:
+            os.replace(path.name, name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
 def write(path: Path, data: bytes, mode: int = 0o644) -> None:
     """Replace one of Openlab's own files whole, making its folder."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from openlab.ledger.gate import Guards
 from openlab.studies import claims
 from openlab.studies.data import pools
+from openlab.studies.external import guards as external
 from openlab.studies.literature import guards as literature
 from openlab.studies.looks import count as looks
 from openlab.studies.notes import comments, raid
@@ -36,6 +37,7 @@ GUARDS: Guards = {
     "approval": [approval.guard_approval],
     **comments.GUARDS,
     **raid.GUARDS,
+    **external.GUARDS,
     **literature.GUARDS,
     **replication.GUARDS,
 }

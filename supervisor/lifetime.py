@@ -19,6 +19,7 @@ from openlab.ledger.gate import Guards, Ledger
 from openlab.supervisor import recovery, tracking
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.keeping import Keeping
+from openlab.supervisor.mirroring import Mirroring
 from openlab.supervisor.service import Doors, Listener
 from openlab.supervisor.sessions import rounds
 from openlab.supervisor.watchdog import Watchdog
@@ -39,6 +40,7 @@ def take_lock(workspace: Workspace) -> bool:
         return False
     os.ftruncate(lock, 0)
     os.write(lock, f"{os.getpid()}\n".encode())
+    (workspace.root / wire.HOST).write_text(os.uname().nodename)
     return True
 
 
@@ -56,6 +58,7 @@ async def serve(
     ledger = Ledger(workspace.ledger_file, guards)
     try:
         async with trio.open_nursery() as nursery:
+            Mirroring(workspace, ledger)
             supervisor = Supervisor(workspace, ledger, chosen, doors, nursery)
             await recovery.recover(supervisor)
             keeping = Keeping(supervisor)

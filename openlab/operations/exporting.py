@@ -10,7 +10,9 @@ from openlab.ledger import bundle
 from openlab.operations import record as records
 from openlab.operations import studies
 from openlab.operations.call import Call
+from openlab.operations.external import writing
 from openlab.studies import claims, summary
+from openlab.studies.external import design, integrity
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
 
@@ -28,8 +30,10 @@ def export(call: Call, dir_: Path | None, with_record: bool) -> dict[str, Any]:
         "trials.csv": summary.trials_csv(call.record, sealed),
         "studies.json": summary.studies_json(sealed, statuses),
     }
+    if design.names(call.record):
+        tables[integrity.EXPORTED] = integrity.exported(call.record, writing.sources(call))
     written = bundle.write(folder, call.record, verified, tables, with_record)
-    about = {"dir": str(folder), "files": written, "studies": list(names)}
+    about = {"dir": str(folder), "files": written, "studies": [*names, *design.names(call.record)]}
     return {**verified, **about, "with_record": with_record}
 
 

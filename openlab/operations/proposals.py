@@ -71,7 +71,7 @@ def status(call: Call, name: str) -> Json:
         "study": approval.study,
         "question": terms.question,
         "approval": approval.node.id,
-        "state": _state(lead),
+        "state": state_of(lead),
         "lead": row.get("id"),
         "reason": row.get("reason", ""),
         "summary": row.get("summary", ""),
@@ -85,7 +85,7 @@ def status(call: Call, name: str) -> Json:
     }
 
 
-def _state(lead: Agent | None) -> str:
+def state_of(lead: Agent | None) -> str:
     if lead is None:
         return "approved"
     return "running" if lead.is_live else "finished" if lead.state == "done" else "stopped"

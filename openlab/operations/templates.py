@@ -7,8 +7,9 @@ import os
 from typing import Any, NamedTuple
 
 from openlab import files
-from openlab.errors import Refusal
+from openlab.errors import Refusal, usage
 from openlab.operations.call import Call, Served
+from openlab.operations.table import external
 from openlab.studies.plans import plan as plans
 
 Json = dict[str, Any]
@@ -22,6 +23,7 @@ class Own(NamedTuple):
 
 
 OWN = {
+    "external": Own("external.designs", "design"),
     "replication": Own("replications", "replication-approval"),
     "review": Own("reviews", "protocol"),
 }
@@ -81,6 +83,9 @@ def _handler(template: str | None, verb: str, usual: str) -> Any:
 
 
 async def new(call: Served, name: str, template: str, **flags: object) -> Json:
+    if template != "external":
+        for flag in (each for each in external.NEW_STUDY_FLAGS if flags.pop(each.name)):
+            raise usage(f"{flag} is for an external study", "Leave it out.")
     made: Json = await _handler(template, "new", "studies")(call, name, template=template, **flags)
     return made
 

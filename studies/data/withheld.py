@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from openlab import files, wire
 from openlab.errors import Refusal
+from openlab.ledger import bundled
 from openlab.ledger.objects import reference
 from openlab.ledger.record import Record
 from openlab.sandbox.listing import Listing, scan
@@ -61,6 +62,8 @@ class Withheld:
             if top in studies and rest[:1] in (["data"], ["recipes"]):
                 return False
             if top == "data" and not path.endswith((".py", "/")):
+                return False
+            if path.endswith("/") and bundled.is_bundle(root / path):  # It changes at each write.
                 return False
             return path != wire.SETTINGS_FILE and self.workspace.root / path not in self.sources
 

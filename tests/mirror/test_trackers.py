@@ -15,6 +15,7 @@ from openlab.studies.mirror import store
 from openlab.studies.mirror.runs import Run
 from openlab.studies.mirror.to_mlflow import Mlflow
 from openlab.workspace import Workspace
+from tests.support.external import External
 from tests.support.lab import Lab, until
 from tests.support.studies import QUICK_MODEL, quick_study
 
@@ -129,7 +130,7 @@ def test_a_study_goes_to_wandb_once(tracked, loopback_only):
     assert tracked.refused("mirror s --to wandb")["code"] == "tracker-failed"  # No login.
     answer = tracked.ok("mirror s --to wandb --offline --with-models")
     assert answer["sent"] == 3
-    assert tracked.ok("mirror --to wandb --offline")["sent"] == 0
+    assert tracked.ok("mirror s --to wandb --offline")["sent"] == 0
     next((tracked.root / ".openlab/wandb/sent").glob("*/*")).unlink()  # As after a crash.
     assert tracked.ok("mirror s --to wandb --offline")["sent"] == 1
     logs = [log.read_bytes() for log in Path(answer["offline_dir"]).glob("offline-run-*/*.wandb")]
@@ -142,3 +143,40 @@ def test_a_study_goes_to_wandb_once(tracked, loopback_only):
 def test_mirror_refuses_what_is_not_a_study_or_a_tracker(tracked):
     assert tracked.refused("mirror other --to wandb")["code"] == "not-found"
     assert tracked.refused("mirror s --to ./mlruns")["code"] == "usage"
+
+
+def test_runs_are_imported_from_a_store_once_and_then_tracked(tracked, tmp_path):
+    database = tmp_path / "mlflow.db"
+    database.write_bytes((tracked.root / ".openlab/mlflow/mlflow.db").read_bytes())
+    client = mlflow_client.connect(mlflow_client.uri_of(database))
+    experiment = client.create_experiment("before", tmp_path.as_uri())
+    for params, acc, status in (
+        ({"precision": "fp32", "seed": 1}, 0.9, "FINISHED"),
+        ({"variant": "int8", "seed": 1}, 0.95, "FINISHED"),
+        ({"variant": "int8", "seed": 2}, float("nan"), "FINISHED"),
+        ({"variant": "int8", "seed": 3}, 0.1, "FAILED"),
+        ({"variant": "int8"}, 0.9, "FINISHED"),
+        ({"seed": 4}, 0.9, "FINISHED"),
+    ):
+        id_ = client.create_run(experiment, run_name="run").info.run_id
+        for key, value in params.items():
+            client.log_param(id_, key, value)
+        client.log_metric(id_, "acc", acc)
+        client.set_terminated(id_, status)
+    tracked.ok("supervisor start")
+    study = External(tracked, "outside").new()
+    criterion = study.criterion(min_n=1)
+    assert tracked.refused("run import outside --from nothing.db")["code"] == "bad-data"
+    first = tracked.ok("run import outside --experiment before --from", database)
+    assert (len(first["runs"]), len(first["skipped"])) == (2, 4)
+    assert all(
+        run["duplicate"] for run in tracked.ok("run import outside --from", database)["runs"]
+    )
+    found = study.ok("explain", id=criterion)
+    assert (found["estimate"], found["timing"]["units_before"]) == (pytest.approx(0.05), 1)
+    workspace = Workspace(tracked.root)
+    store.catch_up(workspace)
+    assert [run.data.metrics["acc"] for run in runs_in(store.uri(workspace), "outside")] == [
+        0.9,
+        0.95,
+    ]

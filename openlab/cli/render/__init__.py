@@ -13,13 +13,15 @@ if TYPE_CHECKING:
     from openlab.errors import Refusal
     from openlab.operations.schema import Operation
 
-_OF_A_TEMPLATE = {"replication": "replicate", "review": "review"}
+_OF_A_TEMPLATE = {"external": "compare", "replication": "replicate", "review": "review"}
 _OF_ANY_STUDY = ("looks", "lineage", "verdicts", "review")
 
 
 def show(operation: Operation, data: dict[str, Any]) -> None:
     group, _, verb = operation.name.replace("-", "_").partition(" ")
     names = [group]
+    if operation.shown_by:
+        names, verb = [operation.shown_by], operation.tool
     if group == "study":  # The template's own module comes first. Any study may have sources.
         names = [_OF_A_TEMPLATE.get(data.get("template", ""), group), group, *_OF_ANY_STUDY]
     modules = (__import__(f"{__name__}.{name}", fromlist=["*"]) for name in names)

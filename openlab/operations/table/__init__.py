@@ -5,12 +5,14 @@ from __future__ import annotations
 from openlab.operations.schema import Operation
 from openlab.operations.table import (
     agents,
+    external,
     inbox,
     leads,
     lineage,
     literature,
     looks,
     notes,
+    overview,
     person,
     proposals,
     record,
@@ -26,11 +28,13 @@ from openlab.operations.table import (
 OPERATIONS: dict[str, Operation] = {
     operation.name: operation
     for part in (
+        overview,
         proposals,
         studies,
         lineage,
         looks,
         scripts,
+        external,
         literature,
         replications,
         agents,
@@ -49,6 +53,7 @@ GROUPS = {
     "propose": "Plan a night of work, approve it, and run it",
     "study": "Sealed plans, counted trials and their record",
     "replicate": "Rebuild a paper's numbers, baselines first",
+    **external.GROUPS,
     "agent": "Start, follow and stop agents",
     "inbox": "What agents ask of you",
     "raid": "Risks, assumptions, issues and decisions",

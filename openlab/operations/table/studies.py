@@ -1,13 +1,14 @@
 from __future__ import annotations
 
 from openlab.operations.schema import Argument, Operation
+from openlab.operations.table import external
 
 STUDY = Argument("NAME", "The study.")
 SET = Argument(
     "--set", "Override a parameter for this run, as in alpha=0.5.", "list", shown_as="KEY=VALUE"
 )
 TEMPLATES = ("temporal", "tabular", "script")
-_ALL_TEMPLATES = (*TEMPLATES, "review")  # With those that run no trials.
+_ALL_TEMPLATES = (*TEMPLATES, "external", "review")  # With those that run no trials.
 NEW_STUDY_FLAGS = (
     Argument(
         "--data", "A table (CSV, TSV, Parquet, xlsx) or a folder. Without it, toy data.", "path"
@@ -52,6 +53,7 @@ OPERATIONS = (
         STUDY,
         Argument("--template", "The kind of study.", required=True, choices=_ALL_TEMPLATES),
         *NEW_STUDY_FLAGS,
+        *external.NEW_STUDY_FLAGS,
         workspace="made",
     ),
     Operation(

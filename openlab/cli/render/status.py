@@ -1,0 +1,82 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from openlab.cli.render import findings, text
+
+Json = dict[str, Any]
+_LISTED_MAX = 10
+
+
+def status(data: Json) -> Iterator[str]:
+    if data["bundle"]:
+        how = "are checked here" if data["sources_checked"] else "cannot be checked again here"
+        yield f"The bundle in {data['bundle']} verifies: {text.count(data['nodes'], 'node')}."
+        yield from [f"Its settings' sources {how}.", ""]
+    sections = {
+        "Waiting on you": [
+            line for item in data["waiting"][:_LISTED_MAX] for line in _waiting(item)
+        ],
+        "Questions": text.table(map(_question, data["questions"])),
+        "Studies": [line for study in data["studies"] for line in _study(study)],
+        "Reviews": [line for review in data["reviews"] for line in _study(review)],
+        "Proposals": [line for row in data["proposals"] for line in _proposal(row)],
+        "Agents": text.table(map(_agent, data["agents"])),
+        "Decisions": [
+            s for row in data["decisions"][-_LISTED_MAX:] for s in findings.decision(row)
+        ],
+    }
+    if (more := len(data["waiting"]) - _LISTED_MAX) > 0:
+        sections["Waiting on you"].append(f"and {more:,} more")
+    for title, lines in sections.items():
+        yield from [title, *(f"  {line}" for line in lines), ""] if lines else []
+    if not any(sections.values()):
+        yield "There is no research on the record yet."
+    yield from text.trust_warnings(data)
+    if data["gate"]:
+        established = text.count(data["gate"]["criteria"], "primary criterion", "primary criteria")
+        yield f"The gate passes, with {established}."
+    elif not data["bundle"]:
+        yield f"Next: {data['next']}"
+
+
+def _waiting(item: Json) -> list[str]:
+    return [text.clipped(item["what"], 200), f"  {item['next']}"]
+
+
+def _question(row: Json) -> list[str]:
+    studies = f" ({', '.join(row['studies'])})" if row["studies"] else ""
+    return [row["question"], text.clipped(row["text"], 200) + studies]
+
+
+def _study(study: Json) -> Iterator[str]:
+    if "findings" in study:
+        yield f"{study['study']}: {findings.marks(study)}"
+        yield from findings.in_brief(study)
+        return
+    facts = [study["template"] or "unreadable", "sealed" if study["sealed"] else "not sealed"]
+    facts += [
+        f"{study[k]['used']} of {study[k]['budget']} {k}" for k in ("trials", "looks") if k in study
+    ]
+    facts += [f"inherited: {study['inherited']['state']}"] if study.get("inherited") else []
+    yield f"{study['study']}: {', '.join(facts)}"
+    if "problem" in study:
+        yield f"  {study['problem']}"
+    if best := study.get("best"):
+        yield f"  best {best['metric']} {text.interval(best)} ({best['result']})"
+    for claim in study.get("claims", ()):
+        judged = ", ".join(claim[key] for key in ("verdict", "level") if claim.get(key))
+        yield f"  {judged or 'claimed'}: {text.clipped(claim.get('text', ''), 100)}"
+
+
+def _proposal(row: Json) -> Iterator[str]:
+    money = [text.money(row[key]) for key in ("spent_usd", "budget_usd") if key in row]
+    yield f"{row['proposal']}: {row['state']}{', ' if money else ''}{' of '.join(money)}"
+    for each in row.get("hypotheses", ()):
+        yield f"  {each['verdict']}: {text.clipped(each['statement'], 100)}"
+
+
+def _agent(row: Json) -> list[str]:
+    spent = text.money(row["spent_usd"])
+    return [row["id"], row["branch"] or row["role"], row["state"], spent, ", ".join(row["flags"])]

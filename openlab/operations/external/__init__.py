@@ -1,0 +1,1 @@
+"""Operations on work that Openlab did not launch."""

@@ -1,0 +1,96 @@
+"""Saying beforehand what is compared and what would count: questions, studies and criteria."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from openlab.errors import Refusal, usage
+from openlab.operations import templates
+from openlab.operations.call import Call, NeedsWorker, Served
+from openlab.operations.external import reading, writing
+from openlab.studies.external import authors, entries, evidence, guards, plan
+from openlab.studies.external.design import Design
+from openlab.studies.external.entries import Comparison
+from openlab.workspace import checked_name
+
+Json = dict[str, Any]
+
+
+async def question(call: Served, text: str, id_: str | None, reason: str | None) -> Json:
+    name = checked_name(id_ or f"q{call.record.count(entries.QUESTION) + 1}", "question")
+    node = call.record.first(entries.QUESTION, name, text=text)
+    node = node or writing.append(call, entries.QUESTION, name, text=text, reason=reason)
+    return {**authors.about(node), "question": name, "text": text}
+
+
+async def metric(
+    call: Served, metric: str, unit: str | None, minimize: bool, maximize: bool, reason: str | None
+) -> Json:
+    if minimize and maximize:
+        raise usage("a metric cannot be both minimized and maximized", "Give one of the two.")
+    direction = "minimize" if minimize else "maximize" if maximize else None
+    said = {"name": metric, "unit": unit, "direction": direction}
+    node = writing.append(call, entries.METRIC, "", **said, reason=reason)
+    return {**authors.about(node), "metric": metric, "unit": unit, "direction": direction}
+
+
+async def new(call: Served, name: str, template: str, **flags: Any) -> Json:
+    terms = {key: flags.pop(key) for key in Comparison.model_fields if key in flags}
+    if given := [flag for flag, value in flags.items() if value]:
+        raise usage(f"an external study takes no --{given[0].replace('_', '-')}", "Leave it out.")
+    if lacking := [key for key in ("baseline", "candidate", "varies") if not terms[key]]:
+        example = "--baseline fp32 --candidate int8 --varies precision"
+        raise usage(f"an external study needs --{lacking[0]}", f"For example: {example}.")
+    terms["varies"] = re.findall(r"[^,\s]+", ",".join(terms["varies"]))
+    text = plan.text(name, entries.made(Comparison, terms))
+    guards.require_question(call.record, terms["question"])
+    call.supervisor.ledger.witness.check()
+    file = templates.write_plan(call, name, text)
+    node = writing.append(call, entries.DESIGN, name, **terms)
+    then = f"openlab criterion add TEXT --study {name} --metric change.METRIC --at-least X"
+    return {"study": name, "design": node.id, "files": [file], "next": then}
+
+
+async def criterion(call: Served, study: str, **said: Any) -> Json:
+    name = checked_name(study, "study")
+    with call.supervisor.ledger.transaction():
+        design = writing.agreed(call, name)
+        node = writing.append(call, entries.CRITERION, name, **said)
+    return {
+        **authors.about(node),
+        "criterion": node.id,
+        "study": name,
+        "primary": not design.criteria,
+        "runs_before": len(evidence.of(call.record, design).runs),
+    }
+
+
+async def seal(call: Served, name: str, reason: str | None) -> Json:
+    with call.supervisor.ledger.transaction():
+        design = writing.agreed(call, name)
+        node = design.seal or writing.append(call, entries.SEAL, name, reason=reason)
+    counts = {"settings": len(design.spec), "criteria": len(design.criteria)}
+    return {"study": name, "template": plan.TEMPLATE, "sealed": True, "seal": node.id, **counts}
+
+
+async def amend(call: Served, name: str, reason: str) -> Json:
+    if call.agent_id:
+        raise Refusal(
+            "not-allowed",
+            f"what {name} compares is in the person's study.toml, not in your copy",
+            "Nothing was written.",
+            "Ask for the change with `openlab inbox request question TEXT`.",
+        )
+    design, written = Design.of(call.record, name), plan.read(call.root, name)
+    if written is None or not (changed := plan.changes(design.comparison, written)):
+        raise usage(f"{name}/study.toml is as the record has it", "Edit it, then amend.")
+    node = writing.append(call, entries.DESIGN, name, **written.terms(), reason=reason)
+    about = {"study": name, "template": plan.TEMPLATE, "sealed": design.seal is not None}
+    return {**about, "amendment": node.id, "changes": changed, "signed": False}
+
+
+def status(call: Call, name: str) -> Json:
+    if isinstance(call, Served):
+        raise NeedsWorker
+    return reading.compare(call, name)

@@ -1,0 +1,95 @@
+"""Reading external studies."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from openlab.errors import usage
+from openlab.ledger.acts import Trust
+from openlab.operations.call import Call
+from openlab.operations.external import writing
+from openlab.studies.external import authors, decisions, entries, evidence, findings, integrity
+from openlab.studies.external.design import Design
+from openlab.studies.external.reconciling import Reconciler
+
+Json = dict[str, Any]
+_SHOWN_MAX = 50
+
+
+def compare(call: Call, name: str) -> Json:
+    study = findings.Study(call.record, name, writing.sources(call))
+    so_far, ids = study.evidence, {name, *(part.node.id for part in study.design.criteria)}
+    excluded = list(so_far.excluded.values())[-_SHOWN_MAX:]
+    return {
+        **study.summary(),
+        "metrics": study.metrics(),
+        "settings": study.settings,
+        "units": len(so_far.units),
+        "unpaired": so_far.unpaired(),
+        "not_counted": [so_far.row(each.run) for each in excluded],
+        "amendments": [authors.about(node) for node in integrity.amendments(study.design)],
+        "decisions": [row for row in decisions.standing(call.record) if row["about"] in ids],
+        "resources": [{"id": n.id, **n.data} for n in call.record.nodes(entries.RESOURCE, name)],
+        "artifacts": [{"id": n.id, **n.data} for n in call.record.nodes(entries.ARTIFACT, name)],
+        **Trust.of(call.record).summary(),
+    }
+
+
+def runs(call: Call, name: str, last: int) -> Json:
+    so_far = evidence.of(call.record, Design.of(call.record, name))
+    rows = [so_far.row(run) for run in so_far.runs[-last:]]
+    return {"study": name, "recorded": len(so_far.runs), "runs": rows}
+
+
+def questions(call: Call) -> Json:
+    designs = {node.topic: node.data.get("question") for node in call.record.nodes(entries.DESIGN)}
+    rows = [
+        {
+            **authors.about(node),
+            "question": node.topic,
+            "text": node.data["text"],
+            "inherited": "inherited" in node.data,
+            "studies": [name for name, question in designs.items() if question == node.topic],
+        }
+        for node in call.record.nodes(entries.QUESTION)
+    ]
+    return {"questions": rows}
+
+
+def reconcile(call: Call, path: list[str], apply: bool) -> Json:
+    """The command carries out `apply`, with the `run add` that is printed."""
+    tops = [call.root / writing.file_name(call, each) for each in path] or [call.root]
+    for top in (top for top in tops if not top.exists()):
+        raise usage(f"there is no {top}", "Give files or folders of the project.")
+    found = Reconciler(call.record, call.root).read(tops)
+    for row in found["placed"]:
+        row["arguments"] = _arguments(call, row)
+        row["command"] = _command(row["arguments"])
+    placed = [
+        {"study": row["name"], **{key: row[key] for key in ("file", "command", "arguments")}}
+        for row in found["placed"]
+    ]
+    return {**found, "placed": placed, "applied": []}
+
+
+def _arguments(call: Call, row: Json) -> Json:
+    folder = Path(call.request.get("cwd") or call.root)
+
+    def from_here(name: str | None) -> str | None:
+        path = call.root / (name or "")
+        text = str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+        return name and (f"./{text}" if text.startswith(("-", "~")) else text)
+
+    given = {"name": row["name"], "from": from_here(row["file"]), "variant": row["variant"]}
+    given |= {"set": row["set"], "config": from_here(row["config"])}
+    return {key: value for key, value in given.items() if value}
+
+
+def _command(arguments: Json) -> str:
+    words = ["openlab", "run", "add", arguments["name"]]
+    for flag, value in list(arguments.items())[1:]:
+        for each in value if isinstance(value, list) else [value]:
+            words += [f"--{flag}", each]
+    return shlex.join(words)

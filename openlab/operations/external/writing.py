@@ -1,0 +1,72 @@
+"""What the handlers here share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from openlab.errors import Refusal, usage
+from openlab.ledger.nodes import Node
+from openlab.operations.call import Call, Served
+from openlab.sandbox import git
+from openlab.studies.external import entries, plan, walking
+from openlab.studies.external.design import Design
+from openlab.studies.external.sources import Sources
+
+
+def append(call: Served, kind: str, topic: str, /, **data: Any) -> Node:
+    said = entries.made(entries.MODELS[kind], data)
+    return call.supervisor.ledger.append(call.entry(kind, topic, said.to_json()))
+
+
+def sources(call: Call) -> Sources:
+    return Sources(call.root, may_leave=call.agent_id is None)
+
+
+def agreed(call: Served, name: str) -> Design:
+    """The design, after taking in an edit of study.toml. After the seal, an edit stops writes."""
+    design = Design.of(call.record, name)
+    written = None if call.agent_id else plan.read(call.root, name)
+    if written is None or not (changed := plan.changes(design.comparison, written)):
+        return design
+    if design.seal:
+        raise Refusal(
+            "plan-changed",
+            f"{name}/study.toml has changed since it was sealed: {plan.listed(changed)}",
+            "Nothing was recorded.",
+            f"Put those values back, or run `openlab study amend {name} --reason TEXT`.",
+            {"changes": changed},
+        )
+    append(call, entries.DESIGN, name, **written.terms())
+    return Design.of(call.record, name)
+
+
+def file_name(call: Call, given: str | Path) -> str:
+    """For a path that is part of an argument's text, and so has not been resolved."""
+    path = (Path(call.request.get("cwd") or call.root) / Path(given).expanduser()).resolve()
+    if call.agent_id and not path.is_relative_to(call.root):
+        raise usage(f"{given} is outside your copy of the files", "Give a path inside it.")
+    return walking.name_of(call.root, path)
+
+
+async def commit(call: Call) -> str | None:
+    """The person's checked-out commit. Openlab never runs git in an agent's repository."""
+    if call.agent_id is None:
+        with suppress(OSError, Refusal):
+            head = await trio.to_thread.run_sync(
+                git.run, call.root, "rev-parse", "--verify", "HEAD"
+            )
+            return head.decode().strip()
+    return None
+
+
+def pairs(words: list[str], flag: str, example: str) -> Mapping[str, str]:
+    split = [word.partition("=") for word in words]
+    found = {key.strip(): value for key, _, value in split}
+    if not all(key.strip() and value.strip() for key, _, value in split) or len(found) < len(split):
+        raise usage(f"{flag} takes KEY=VALUE, each key once", f"Write it as in {flag} {example}.")
+    return found

@@ -1,0 +1,1 @@
+"""Views of the whole workspace: status, context and explain."""

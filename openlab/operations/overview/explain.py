@@ -1,0 +1,121 @@
+"""`openlab explain`: any node, with what the record now says of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import Node
+from openlab.operations.call import Call
+from openlab.operations.external import writing
+from openlab.studies import claims
+from openlab.studies.external import authors, decisions, design, entries, findings, keeping
+from openlab.studies.trials import results
+
+Json = dict[str, Any]
+# The others hold other agents' messages and logs, or what only the person was shown.
+_FOR_AGENTS = {*entries.MODELS, "result", "claim", "trial", "seal", "raid", "extraction"}
+
+
+def explain(call: Call, id_: str) -> Json:
+    node = _find(call, id_.rstrip("/"))
+    if call.agent_id and node.kind not in _FOR_AGENTS:
+        raise Refusal(
+            "not-allowed",
+            f"an agent cannot read a node of the kind {node.kind}",
+            "Nothing was shown.",
+            "`openlab context` has the state of the research.",
+        )
+    confirmation = authors.Confirmations(call.record).of(node)
+    about = {
+        **authors.about(node),
+        "kind": node.kind,
+        "topic": node.topic,
+        "seq": node.seq,
+        "signed": node.act is not None,
+        "confirmation": confirmation.id if confirmation else None,
+        "data": node.data,
+    }
+    return about | (_NOW[node.kind](call, node) if node.kind in _NOW else {})
+
+
+def _find(call: Call, id_: str) -> Node:
+    """Also by a study's name, or a question's."""
+    for kind in (entries.DESIGN, entries.QUESTION, "seal"):
+        if node := call.record.last(kind, id_):
+            return node
+    return call.record.get(id_)
+
+
+def _study(call: Call, name: str) -> findings.Study:
+    return findings.Study(call.record, name, writing.sources(call))
+
+
+def _criterion(call: Call, node: Node) -> Json:
+    study = _study(call, node.topic)
+    part = next(each for each in study.design.criteria if each.node.id == node.id)
+    units = [
+        {
+            "settings": unit.settings,
+            "value": number,
+            "runs": [run.id for run in unit.runs],
+            "before": unit.existed_before(node),
+        }
+        for unit, number in study.measured(*study.design.measured(part.said))
+    ]
+    rest = {"unpaired": study.evidence.unpaired(), "not_counted": len(study.evidence.excluded)}
+    return {**study.finding(part), "units": units, **rest, "metrics": study.metric_names()}
+
+
+def _setting(call: Call, node: Node) -> Json:
+    now = (row for row in _study(call, node.topic).settings if row["id"] == node.id)
+    return next(now, {"state": "replaced", "why": "a later node sets it"})
+
+
+def _run(call: Call, node: Node) -> Json:
+    state = _file_now(call, node.data["receipt"]) if "sha256" in node.data["receipt"] else None
+    return {**_study(call, node.topic).evidence.row(node), "file_now": state, **_shown(call, node)}
+
+
+def _shown(call: Call, node: Node) -> Json:
+    artifacts = call.record.nodes(entries.ARTIFACT, run=node.id)
+    return {"artifacts": [{"id": each.id, **each.data["kept"]} for each in artifacts]}
+
+
+def _file_now(call: Call, kept: Json) -> str | None:
+    if call.agent_id:
+        return None
+    try:
+        return (
+            "unchanged"
+            if keeping.measure(call.root, kept["file"])[0] == kept["sha256"]
+            else "changed"
+        )
+    except Refusal:
+        return "missing"
+
+
+def _resource(call: Call, node: Node) -> Json:
+    kept = {"file": node.data["where"], "sha256": node.data.get("sha256")}
+    return {"file_now": _file_now(call, kept) if node.data["measured"] else None}
+
+
+def _question(call: Call, node: Node) -> Json:
+    studies = (_study(call, name).summary() for name in design.names(call.record))
+    return {"studies": [study for study in studies if study["question"] == node.topic]}
+
+
+_NOW: dict[str, Callable[[Call, Node], Json]] = {
+    entries.CRITERION: _criterion,
+    entries.SETTING: _setting,
+    entries.RUN: _run,
+    entries.QUESTION: _question,
+    entries.RESOURCE: _resource,
+    entries.JOURNAL: _shown,
+    entries.DESIGN: lambda call, node: {"studies": [_study(call, node.topic).summary()]},
+    entries.ARTIFACT: lambda call, node: {"file_now": _file_now(call, node.data["kept"])},
+    entries.DECISION: lambda call, node: decisions.row(node, authors.Confirmations(call.record)),
+    "result": lambda call, node: {"score": results.brief(node), **_shown(call, node)},
+    "claim": lambda call, node: claims.judged(call.record, node),
+}
