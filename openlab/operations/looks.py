@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from openlab import files
-from openlab.errors import Refusal
+from openlab.errors import Refusal, usage
 from openlab.ledger import locks
 from openlab.ledger.acts import Trust
 from openlab.ledger.nodes import Entry, Node
@@ -115,10 +115,16 @@ def _from_study(call: Served, name: str, path: Path) -> str:
     return f"../{path.relative_to(call.root)}" if path.is_relative_to(call.root) else str(path)
 
 
-async def predict(call: Served, result: str, data: Path, out: Path | None) -> Json:
+async def predict(
+    call: Served, result: str, data: Path, history: Path | None, out: Path | None
+) -> Json:
     supervisor, chosen = call.supervisor, call.record.get(result, "result")
     study = seal.required(call.record, call.root, chosen.data["study"])
     count.require_predictions(study)
+    if history and not study.plan.is_temporal:
+        raise usage(
+            f"--history is for a temporal study, which {study.name} is not", "Leave it out."
+        )
     if out and out.exists():
         meaning = "Nothing was predicted, or written over."
         raise Refusal("already-exists", f"{out} already exists", meaning, "Choose another --out.")
@@ -126,7 +132,7 @@ async def predict(call: Served, result: str, data: Path, out: Path | None) -> Js
     binding = pools.binding(call.record, call.root, study.name)
     with ExitStack() as cleanup:
         cleanup.callback(applying.remove, folder)
-        arguments = call.workspace, study, data, binding, folder
+        arguments = call.workspace, study, data, history, binding, folder
         laid = await applying.work(supervisor, "newer:to_predict", *arguments)
         if "files" in laid:
             cleanup.callback(shutil.rmtree, call.root / laid["files"]["home"], ignore_errors=True)

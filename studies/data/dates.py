@@ -65,6 +65,10 @@ def from_numbers(name: str, values: np.ndarray) -> pd.Series | None:
     return None
 
 
+def spelt(time: object) -> str:
+    return str(time).removesuffix(" 00:00:00")
+
+
 def _is_iso(text: pa.ChunkedArray) -> bool:
     return bool(pc.all(pc.or_(pc.match_substring_regex(text, _ISO), pc.equal(text, ""))).as_py())
 

@@ -16,7 +16,7 @@ import pandas as pd
 from openlab import files
 from openlab.ledger.nodes import Node, digest
 from openlab.ledger.objects import Objects, reference
-from openlab.studies.data import links, places, recognition, sharing, sources, split
+from openlab.studies.data import dates, links, places, recognition, sharing, sources, split
 from openlab.studies.data.limits import bad_data
 from openlab.studies.data.places import PATH
 from openlab.studies.data.split import EXPLORATION, FOLD, HOLDOUT
@@ -131,7 +131,7 @@ def hold_out(
         "target": data.target,
         "time": data.time,
         "group": data.group,
-        "until": str(held[data.time].max()) if data.time else None,
+        "until": dates.spelt(held[data.time].max()) if data.time else None,
         "notes": reader.notes,
         "holdout_rows": len(held),
         "holdout": Vault(workspace).put(to_bytes(held), public),

@@ -51,7 +51,7 @@ class RawTable:
 
     def refuse_any(self, name: str, is_bad: object, what: str, fix: str) -> None:
         if len(bad := np.flatnonzero(np.asarray(is_bad))):
-            more = f" (and so on {len(bad) - 1:,} more rows)" if len(bad) > 1 else ""
+            more = f" ({len(bad):,} rows are like that)" if len(bad) > 1 else ""
             raise self.bad_cell(name, int(bad[0]), what + more, fix)
 
 

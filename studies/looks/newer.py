@@ -12,7 +12,16 @@ import pandas as pd
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Node
 from openlab.ledger.objects import Objects
-from openlab.studies.data import links, materialise, pools, recognition, sharing, sources, split
+from openlab.studies.data import (
+    dates,
+    links,
+    materialise,
+    pools,
+    recognition,
+    sharing,
+    sources,
+    split,
+)
 from openlab.studies.data.limits import bad_data
 from openlab.studies.data.split import FOLD, HOLDOUT, UNIT, UNKNOWN
 from openlab.studies.looks import rows as laid_out
@@ -28,7 +37,9 @@ def _read(
     """The reader, the new rows, and the research rows."""
     if path.exists() and path.is_dir() != ("files" in study.dataset.data):
         wanted = "table" if path.is_dir() else "folder of files"
-        raise bad_data(f"the data of {study.name} is a {wanted}, and {path} is not", "Give one.")
+        raise bad_data(
+            f"the data of {study.name} is a {wanted}, and {path} is not", f"Give a {wanted}."
+        )
     about = study.dataset.data
     reader = sources.Reader(workspace, study.plan, {n: about["kinds"][n] for n in about["columns"]})
     frame = reader.read(path, labels, is_scored)
@@ -80,7 +91,12 @@ def extension(
 
 
 def to_predict(
-    workspace: Workspace, study: Sealed, path: Path, binding: Sequence[Node], folder: Path
+    workspace: Workspace,
+    study: Sealed,
+    path: Path,
+    history: Path | None,
+    binding: Sequence[Node],
+    folder: Path,
 ) -> Json:
     """Lay the rows out in `folder`. Its file `keys` says which of the file's rows each one is."""
     reader, frame, research = _read(workspace, study, path, None, is_scored=False)
@@ -88,11 +104,13 @@ def to_predict(
     _refuse_held_out(workspace, study, frame, research, binding)
     keys = frame[[name for name in (data.time, data.group) if name]]
     keys = keys.rename_axis("file" if reader.files else "line").reset_index(allow_duplicates=True)
+    past = [research]
     if plan.is_temporal:
         frame = _forecastable(reader, frame, research)
+        past += _between(reader, history, research[data.time].max(), frame[data.time].min())
     units = split.units_of(frame, plan) if plan.is_temporal else np.arange(len(frame))
     new = frame.assign(**{UNIT: units, FOLD: HOLDOUT})
-    laid = laid_out.lay_out(study, [research, new], folder)
+    laid = laid_out.lay_out(study, [*past, new], folder)
     keys.to_pickle(folder / "keys")
     if reader.files:
         home = f"{links.home_for(workspace, path)}/{folder.name}-new"  # The caller removes it.
@@ -137,12 +155,9 @@ def _forecastable(
     times, end = frame[data.time], research[data.time].max()
     if times.min() <= end:
         raise bad_data(
-            f"line {times.idxmin()} is at {times.min()}, among the rows that the model trains on",
+            f"line {times.idxmin()} is not after the research rows, which end {dates.spelt(end)}",
             "Keep only rows that are newer than the study's data.",
         )
-    reader.notes.append(
-        f"The held-out rows stay closed, so what the first rows look back on ends at {end}."
-    )
     units, is_open = pd.factorize(times, sort=True)[0], frame[data.target].isna().to_numpy()
     is_near = units < (units[is_open].min() + horizon if is_open.any() else len(units))
     if far := (~is_near).sum():
@@ -151,6 +166,20 @@ def _forecastable(
             f"from the last {data.target} that is given."
         )
     return frame[is_near]
+
+
+def _between(reader: sources.Reader, path: Path | None, end: Any, start: Any) -> list[pd.DataFrame]:
+    """The caller's own rows between the research rows and the new ones. The vault stays shut."""
+    if path:
+        rows = reader.read(path).drop(columns=sources.PART)
+        rows = rows[rows[reader.plan.data.time].between(end, start, "neither")]
+        if len(rows):
+            return [rows.assign(**{UNIT: split.units_of(rows, reader.plan), FOLD: HOLDOUT})]
+    reader.notes.append(
+        f"The model has seen nothing between {dates.spelt(end)} and {dates.spelt(start)}, so its "
+        "first lags are stale. Give those rows with --history FILE."
+    )
+    return []
 
 
 def table_of(study: Sealed, folder: Path, values: Sequence[Any]) -> list[Mapping[str, Any]]:

@@ -196,7 +196,13 @@ def test_a_series_is_predicted_and_extended_with_newer_rows_only(lab):
     line = np.polyfit(y[:399], y[1:400], 1)
     assert list(said["prediction"][:4]) == pytest.approx(np.polyval(line, [y[399], *y[500:503]]))
     assert list(said["line"]) == [2, 3, 4, 5, 6] and np.isnan(said["prediction"][4])
-    assert told["rows"] == 4 and "horizon" in told["notes"][-1]
+    assert told["rows"] == 4 and "horizon" in told["notes"][0]
+    assert "stale" in told["notes"][-1]
+    told = lab.ok(f"study predict {result} --data new.csv --history all.csv")
+    line = np.polyfit(y[:499], y[1:500], 1)
+    assert told["rows"] == 4 and told["first"][0]["prediction"] == pytest.approx(
+        np.polyval(line, y[499])
+    )
     again = lab.refused(f"study predict {result} --data new.csv --out said.csv")
     assert again["code"] == "already-exists"
 

@@ -56,11 +56,8 @@ def of_the_holdout(status: Json) -> list[str]:
         if "metrics" in row:
             found = f"{row['metric']} {text.interval(row['metrics'][row['metric']])}"
         lines.append(f"Look {row['number']}, at {row['result']}: {found}")
-    lines.append(
-        f"The {holdout['rows']:,} held-out rows"
-        + (f" are encrypted to the key {key}." if key else ":")
-        + (" No trial or sandboxed agent is given them." if key else "")
-    )
+    how = f"are encrypted to the key {key}, and " if key else ""
+    lines.append(f"The {holdout['rows']:,} held-out rows {how}are given to no trial or agent.")
     for gap in holdout["gaps"]:
         lines += [f"  {gap['what']}", *([f"    fix: {gap['fix']}"] if gap["fix"] else [])]
     return lines

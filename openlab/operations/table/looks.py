@@ -30,6 +30,9 @@ OPERATIONS = (
         "operations.looks:predict",
         Argument("RESULT", "The result whose code and parameters to use."),
         Argument("--data", "The table or folder. It needs no target.", "path", required=True),
+        Argument(
+            "--history", "For a series: earlier rows, to learn from and not to predict.", "path"
+        ),
         Argument("--out", "The CSV file to write: one under .openlab/, if not given.", "path"),
     ),
 )
