@@ -38,6 +38,7 @@ GUARDS: Guards = {
     **comments.GUARDS,
     **raid.GUARDS,
     **external.GUARDS,
+    "paper": [],
     **literature.GUARDS,
     **replication.GUARDS,
 }

@@ -21,7 +21,7 @@ from openlab.sandbox import snapshots
 from openlab.sandbox.compute.job import Job, Outcome, Step, output_of
 from openlab.sandbox.listing import scan
 from openlab.studies import replication
-from openlab.studies.data import limits
+from openlab.studies.data import limits, pools
 from openlab.studies.data.withheld import Withheld, source_path
 from openlab.studies.replication import verdicts
 from openlab.studies.replication.approval import Approved
@@ -103,7 +103,10 @@ class Replication:
 
     async def _stage(self, table: Path) -> dict[str, Any]:
         workers, workspace = self.supervisor.workers, self.supervisor.workspace
-        return dict(await workers.call(f"{_WORKER}.rows:stage", workspace, self.plan, table))
+        datasets = pools.binding(self.supervisor.ledger, workspace.root, self.name)
+        return dict(
+            await workers.call(f"{_WORKER}.rows:stage", workspace, self.plan, table, datasets)
+        )
 
     async def _run(
         self, folder: Path, code: str, parts: Sequence[Step], what: str, meaning: str

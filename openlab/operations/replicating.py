@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from openlab import files, tomlfile
 from openlab.budgets.accounts import Cap, microusd, usd
 from openlab.errors import Refusal
 from openlab.ledger.acts import Trust
 from openlab.ledger.nodes import Node
-from openlab.operations import approving, replications, sources, templates
+from openlab.operations import approving, drafts, replications, sources, templates
 from openlab.operations.call import Served
 from openlab.studies.plans import plan as plans
 from openlab.studies.replication import approval as approvals
@@ -20,7 +19,6 @@ from openlab.studies.replication.plan import Plan
 from openlab.supervisor import spawning
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.replications import Replication
-from openlab.supervisor.tree import Agent
 
 Json = dict[str, Any]
 _DRAFTING = """\
@@ -52,41 +50,12 @@ async def draft(
     harness = harness or (named if named == "codex" else "claude")
     task, cap = _DRAFTING.format(name=name), Cap(microusd(budget_usd))
     order = spawning.Order("planner", harness, task, cap, minutes)
-    planner = await spawning.spawn(call.supervisor, call.charter(), None, order, call.actor)
-    await call.supervisor.until(lambda: not planner.is_live)
-    written, problems = _take_draft(call, name, file.text, planner), []
+    drafted = await drafts.by_agent(call, order, file.name, f"{name}/recipes/*.py")
     try:
         lint(call.record, call.root, name)
     except Refusal as refusal:
-        problems = refusal.details.get("problems", [])
-    return {"study": name, "files": written, "problems": problems, "planner": planner.row()}
-
-
-def _take_draft(call: Served, name: str, before: str, planner: Agent) -> list[str]:
-    """The plan and its recipe. A file that the person has meanwhile is not written over."""
-    copy, plan = call.workspace.agent_copy(planner.id), f"{name}/{plans.FILE}"
-    recipes = sorted(f"{name}/recipes/{path.name}" for path in copy.glob(f"{name}/recipes/*.py"))
-    drafted = {}
-    for path in (plan, *recipes):
-        try:
-            drafted[path] = files.read_inside(copy, path, tomlfile.BYTES_MAX)
-        except OSError:
-            continue
-    if files.decode(drafted.get(plan, before.encode())) == before:
-        raise Refusal(
-            "no-draft",
-            f"the planner left {plan} as it was: {planner.reason or planner.state}",
-            "Your file is unchanged.",
-            f"Read `openlab agent logs {planner.id}`, then try again or write it yourself.",
-        )
-    written = []
-    for path, content in drafted.items():
-        theirs = call.root / path
-        expected = before if path == plan else files.decode(content)
-        is_edited = theirs.exists() and files.decode(theirs.read_bytes()) != expected
-        written.append(f"{path}.draft" if is_edited else path)
-        files.write(call.root / written[-1], content)
-    return written
+        return {"study": name, **drafted, "problems": refusal.details.get("problems", [])}
+    return {"study": name, **drafted, "problems": []}
 
 
 async def approve(call: Served, name: str, reason: str) -> Json:

@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from openlab.ledger.nodes import Node
 from openlab.ledger.objects import Objects
-from openlab.studies.data import columns, tables
+from openlab.studies.data import columns, pools, recognition, tables
 from openlab.studies.data.limits import bad_data
 from openlab.studies.data.materialise import load, to_bytes
+from openlab.studies.data.split import SCORED
 from openlab.studies.plans.plan import Data
 from openlab.studies.replication.plan import Plan, Split
 from openlab.workspace import Workspace
 
 
-def stage(workspace: Workspace, plan: Plan, source: Path) -> dict[str, Any]:
+def stage(
+    workspace: Workspace, plan: Plan, source: Path, datasets: Sequence[Node]
+) -> dict[str, Any]:
     """Each fold's `train` and `predict` go to its process. Its `truth` goes to none."""
     objects, target, column = Objects(workspace.objects), plan.data.target, plan.split.column
     named = [target, *([column] if column else [])]
     table = tables.read(source, named)
     columns.require(table, named)
     frame = columns.typed(table, Data(target=target), False, plan.has_classes)
+    _require_open(workspace, frame, datasets)
     folds = []
     for is_scored in scored_rows(frame, plan.split):
         train = frame if plan.split.kind == "none" else frame[~is_scored]
@@ -40,6 +46,17 @@ def stage(workspace: Workspace, plan: Plan, source: Path) -> dict[str, Any]:
         refs = {name: objects.put(to_bytes(part)) for name, part in parts.items()}
         folds.append({**refs, "fitted": len(train), "scored": int(is_scored.sum())})
     return {"rows": len(frame), "columns": list(frame.columns), "folds": folds}
+
+
+def _require_open(workspace: Workspace, frame: pd.DataFrame, datasets: Sequence[Node]) -> None:
+    """A replication shows its rows to agents, and scores them without a look."""
+    for node in datasets:
+        found = recognition.find(workspace, frame, node.data)
+        if withheld := int(((found.is_held & found.is_sure) | (found.research == SCORED)).sum()):
+            raise bad_data(
+                f"{withheld:,} of these rows are withheld by the study {pools.study_of(node)}",
+                "Replicate in a workspace of its own.",
+            )
 
 
 def scored_rows(frame: pd.DataFrame, split: Split) -> list[np.ndarray]:

@@ -39,7 +39,13 @@ def test_a_review_from_its_search_to_its_evidence(lab, indexes, review):
     coverage = lab.ok("study status r")["coverage"]
     assert (coverage["value"], coverage["met"]) == (0.5, False)
 
+    claiming = ("--result", extraction)
+    assert lab.refused("study claim r 'It is 0.98.'", *claiming)["code"] == "number-not-in-quote"
+    claim = lab.ok("study claim r 'It is 0.88.'", *claiming)
+    assert claim["verdict"] == "inconclusive" and "floor is not met" in claim["why"]
+
     assert lab.ok("study screen r", walled, "--exclude", "no-full-text")["coverage"]["met"]
+    assert lab.call("study status", name="r")["claims"][0]["verdict"] == "supported"
     assert "Coverage 100.0%, floor 90.0%: met" in lab.run("study status r").stdout
     lab.ok("study evidence r")
     with open(lab.root / "r/evidence/evidence.csv", encoding="utf-8-sig") as file:

@@ -6,6 +6,7 @@ import tomlkit
 
 from tests.support import typesetting
 from tests.support.indexes import paper, serving
+from tests.support.studies import quick_study
 
 ROW = "ours 87.5% 0.4 theirs 75.0%"
 TABLE = b"x,part,y\n" + b"".join(
@@ -96,3 +97,15 @@ def test_data_comes_by_its_hash_and_code_never_holds_a_scored_target(lab, indexe
     answer = lab.ok("replicate run p parity")
     (row,) = answer["checks"]
     assert (row["ours"], row["verdict"], answer["trials"]["used"]) == (87.5, "supported", 2)
+
+
+def test_a_replication_cannot_show_rows_that_a_study_withholds(lab, plan):
+    quick_study(lab)
+    lab.ok("study materialise s")
+    plan["data"], plan["split"] = (
+        {"file": "../table.csv", "target": "y"},
+        {"kind": "none", "why": "x"},
+    )
+    lab.write("p/study.toml", tomlkit.dumps(plan))
+    assert "withheld by the study s" in lab.refused("replicate approve p --reason x")["message"]
+    assert lab.nodes("replication-rows") == []

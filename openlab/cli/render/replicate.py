@@ -25,13 +25,7 @@ def new(data: Json) -> list[str]:
 
 
 def draft(data: Json) -> list[str]:
-    planner, cost = data["planner"], text.money(data["planner"]["spent_usd"])
-    return [
-        f"{planner['id']} wrote {', '.join(data['files'])}, for {cost}.",
-        *(text.quoted(planner["summary"]) if planner["summary"] else []),
-        *(f"{p['file']}:{p['line']}: {p['message']}. {p['fix']}" for p in data["problems"]),
-        *([] if data["problems"] else _next("planned", data)),
-    ]
+    return [*text.drafted(data, "planner"), *([] if data["problems"] else _next("planned", data))]
 
 
 def lint(data: Json) -> list[str]:

@@ -81,3 +81,13 @@ def trust_warnings(data: Mapping[str, Any]) -> list[str]:
             what = f"pinned {key} without the key before it."
         lines.append(f"BREAK IN TRUST: on {day}, {broken['node']} {what}")
     return lines
+
+
+def drafted(data: Mapping[str, Any], role: str) -> list[str]:
+    """What an agent wrote, what it said, and what is wrong with it."""
+    agent = data[role]
+    return [
+        f"{agent['id']} wrote {', '.join(data['files'])}, for {money(agent['spent_usd'])}.",
+        *(quoted(agent["summary"]) if agent["summary"] else []),
+        *(f"{p['file']}:{p['line']}: {p['message']}. {p['fix']}" for p in data["problems"]),
+    ]

@@ -1,0 +1,1 @@
+"""Papers whose numbers, tables and figures are filled in from the record."""

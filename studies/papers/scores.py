@@ -1,0 +1,137 @@
+"""What a paper can take from a result, a look, or a comparison."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from openlab.errors import Refusal
+from openlab.ledger.nodes import Node
+from openlab.ledger.record import Record
+from openlab.studies.papers.pieces import (
+    Cell,
+    Chart,
+    Comparison,
+    Grid,
+    Number,
+    Picture,
+    Piece,
+    Words,
+)
+from openlab.studies.plans.plan import START
+from openlab.studies.statistics.metrics import METRICS
+from openlab.studies.trials import count, references
+
+Json = Mapping[str, Any]
+_RESCORING = ("data.", "split.", "evaluation.")
+
+
+@dataclass
+class Binding:
+    """One thing on the record, with its pieces by field. The field "" is the thing as a whole."""
+
+    node: Node
+    study: str
+    pieces: dict[str, Piece] = field(default_factory=dict)
+    result: Node | None = None
+    comparison: Comparison | None = None
+    verdict: str | None = None
+    stale: str | None = None  # Why the record no longer stands behind it.
+
+
+def scored(node: Node, metric: str, score: Json, baseline: str | None = None, n: int = 0) -> Number:
+    ends = None if score.get("low") is None else (score["low"], score["high"])
+    number = Number(node=node.id, picked_from=n, value=score["value"], ends=ends)
+    return replace(number, metric=metric, baseline=baseline)
+
+
+def _parts(name: str, number: Number) -> dict[str, Piece]:
+    bare = replace(number, ends=None)
+    if number.ends is None:
+        return {name: bare}
+    low, high = (replace(bare, value=end, metric=None) for end in number.ends)
+    return {name: bare, f"{name}.interval": number, f"{name}.low": low, f"{name}.high": high}
+
+
+def _of_scores(node: Node, own: Json, baselines: Json, picked: int, note: str) -> dict[str, Piece]:
+    primary = node.data["metric"]
+    metrics = sorted(own, key=lambda name: name != primary)
+    sides = {"": {m: scored(node, m, own[m], n=picked) for m in metrics}}
+    for name, theirs in baselines.items():
+        sides[name] = {m: scored(node, m, theirs[m], name) for m in metrics if m in theirs}
+    pieces: dict[str, Piece] = {
+        "": sides[""][primary],
+        "trials": Number(node=node.id, value=picked),
+    }
+    rows: list[list[Cell]] = [["", *metrics]]
+    for side, numbers in sides.items():
+        shown = {m: n if m == primary else replace(n, ends=None) for m, n in numbers.items()}
+        rows.append([side or "ours", *(shown.get(metric, "") for metric in metrics)])
+        for metric, number in numbers.items():
+            pieces |= _parts(f"{side}.{metric}".lstrip("."), number)
+    bars = [(side or "ours", each[primary]) for side, each in sides.items() if primary in each]
+    pieces["table"] = Grid(node=node.id, picked_from=picked, rows=rows, note=note)
+    pieces["figure"] = Chart(node=node.id, picked_from=picked, scores=bars, axis=primary, note=note)
+    return pieces
+
+
+def _rescored(record: Record, result: Node) -> str | None:
+    for amendment in record.nodes("amendment", result.data["study"]):
+        keys = [key for key in amendment.data["changes"] if key.startswith(_RESCORING)]
+        if keys and amendment.seq > result.seq:
+            return f"{result.id} was scored before {amendment.id} changed {', '.join(keys)}"
+    return None
+
+
+def of_result(record: Record, node: Node) -> Binding:
+    baselines = dict(node.data["baselines"])
+    with suppress(Refusal):
+        baselines[START] = references.find(record, node, START).scores["metrics"]
+    own = references.Side.of(record, node).scores["metrics"]
+    note = "Exploratory scores on the research rows, with 95% intervals."
+    note = note if node.data.get("losses") else "Scores as the code reported them."
+    pieces = _of_scores(node, own, baselines, count.used(record, node.topic), note)
+    pieces["trial"] = Number(node=node.id, value=node.data["number"])
+    for key, value in node.data["params"].items():
+        pieces[f"params.{key}"] = Words(node=node.id, text=str(value))
+    for path, ref in node.data.get("artifacts", {}).items():
+        suffix = PurePosixPath(path).suffix.lower()
+        pieces[f"artifacts.{path}"] = Picture(node=node.id, content=ref, suffix=suffix)
+    return Binding(node, node.data["study"], pieces, node, stale=_rescored(record, node))
+
+
+def of_look(record: Record, node: Node) -> Binding:
+    looked = node if node.kind == "looked" else record.last("looked", node.topic, look=node.id)
+    if looked is None:
+        return Binding(node, node.data["study"], stale=f"{node.id} gave no score")
+    data, result = looked.data, record.get(looked.data["result"])
+    note = "Scores on the held-out rows, with 95% intervals."
+    picked = count.used(record, result.topic)
+    pieces = _of_scores(looked, data["metrics"], data["baselines"], picked, note)
+    pieces["rows"] = Number(node=looked.id, value=data["rows"])
+    return Binding(looked, data["study"], pieces, result, stale=_rescored(record, result))
+
+
+def of_comparison(record: Record, node: Node, result: Node, test: Json, judged: Json) -> Binding:
+    """`test` has the `metric`, what it is `against`, and perhaps `better_by`."""
+    metric, against, picked = test["metric"], test["against"], judged["selected_from"]
+    ours = scored(node, metric, judged["score"], n=picked)
+    theirs = scored(node, metric, judged["baseline"], against)
+    difference = Number(node=node.id, picked_from=picked, value=ours.value - theirs.value)
+    pieces = _parts("score", ours) | _parts("baseline", theirs)
+    pieces |= {"difference": difference, "trials": Number(node=node.id, value=picked)}
+    words = {"verdict": judged["verdict"], "level": judged["level"], "against": against}
+    words[""] = f"difference in {metric} {difference}"
+    if judged["p"] is not None:
+        words["p"] = f"{judged['p']:.2g}"
+        words[""] += f", corrected p = {words['p']}"
+    pieces |= {key: Words(node=node.id, text=text) for key, text in words.items()}
+    pieces[""] = replace(pieces[""], picked_from=picked)
+    gain = difference.value * (1 if METRICS[metric].higher_is_better else -1)
+    # With a margin, `refuted` says only that the gain is smaller than that.
+    rejects = words["verdict"] in ("supported", *(() if test.get("better_by") else ("refuted",)))
+    comparison, stale = Comparison(against, gain, rejects), _rescored(record, result)
+    return Binding(node, result.data["study"], pieces, result, comparison, words["verdict"], stale)
