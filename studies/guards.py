@@ -10,7 +10,7 @@ from openlab.studies.literature import guards as literature
 from openlab.studies.looks import count as looks
 from openlab.studies.notes import comments, raid
 from openlab.studies.plans import amendments, seal
-from openlab.studies.proposals import approval
+from openlab.studies.proposals import approval, followups
 from openlab.studies.replication import approval as replication
 from openlab.studies.trials import count, repeats
 
@@ -35,6 +35,8 @@ GUARDS: Guards = {
     "freed": [],
     "claim": [claims.guard_claim],
     "approval": [approval.guard_approval],
+    "followup": [followups.guard_followup],
+    "transfer": [followups.guard_transfer],
     **comments.GUARDS,
     **raid.GUARDS,
     **external.GUARDS,

@@ -164,7 +164,7 @@ class Script:
         await self._work("rows:stage", self.plan, rows.parts, folder)
         given = {"files": rows.files, "checkpoint": checkpoint}
         shared = {name: path for name, path in given.items() if path}
-        places = jobs.links(self._environment)
+        places = jobs.links(self._environment, self._shell.get("HOME"))
         if self.plan.evaluation.metrics_from and rows.whole:
             workspace = self.supervisor.workspace
             about = (workspace, rows.dataset, self.plan, rows.whole, rows.files, staging)

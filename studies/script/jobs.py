@@ -51,11 +51,15 @@ def environment(plan: Plan, root: Path, home: str | None) -> Environment:
     return Environment(root, python, [located(path) for path in plan.run.read], plan.run.env)
 
 
-def links(given: Environment) -> dict[str, str]:
-    """What the command may read inside the project, it also finds at the same place in its copy."""
-    inside = [*given.read, *([given.python.parent.parent] if given.python else [])]
-    inside = [path for path in inside if given.project in path.parents]
-    return {str(path.relative_to(given.project)): str(path) for path in inside}
+def links(given: Environment, home: str | None) -> dict[str, str]:
+    """What it may read in the project or the person's home, it also finds in its own of those."""
+    found = {}
+    for path in (*given.read, *([given.python.parent.parent] if given.python else [])):
+        if given.project in path.parents:
+            found[f"./{path.relative_to(given.project)}"] = str(path)
+        elif home and path in given.read and Path(home) in path.parents:
+            found[f"~/{path.relative_to(home)}"] = str(path)
+    return found
 
 
 def step(

@@ -96,7 +96,7 @@ def _prepare(task: dict[str, Any], inputs: Path, work: Path) -> None:
     for place, target in task["links"].items():
         # A path outside the copy is made only in a sandbox, whose folders are all its own.
         if str(inputs) == "/openlab/in" or not place.startswith(("/", "..")):
-            _link(Path(os.path.normpath(work / place)), inputs / target)
+            _link(Path(os.path.normpath(work / os.path.expanduser(place))), inputs / target)
     for name in ("train", "predict"):
         table = inputs / f"{name}.csv"
         if (inputs / "files").exists():

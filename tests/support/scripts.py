@@ -1,6 +1,7 @@
 """A small project with a training script of its own."""
 
 import random
+import subprocess
 
 import tomlkit
 
@@ -41,3 +42,14 @@ def script_study(lab, name="s", **tables):
     for table, keys in tables.items():
         plan.setdefault(table, {}).update(keys)
     lab.write(f"{name}/study.toml", tomlkit.dumps(plan))
+
+
+def git(lab, *words):
+    command = ["git", "-c", "user.name=t", "-c", "user.email=t@localhost", *words]
+    return subprocess.check_output(command, cwd=lab.root, env=lab.env, text=True)
+
+
+def commit_all(lab, message):
+    git(lab, "init", "-q")
+    git(lab, "add", "-A")
+    git(lab, "commit", "-qm", message)

@@ -81,6 +81,7 @@ OPERATIONS = (
         SET,
         Argument("--about", "The idea that it tests, in one line.", shown_as="TEXT"),
         agents=True,
+        around="cli.streaming:trial",
     ),
     Operation(
         "study status",
