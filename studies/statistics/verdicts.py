@@ -175,7 +175,7 @@ class _Test:
             sizes = np.array(totals["rows"])
             margins = sizes * self._margin(scores[metric]["value"])
             finding = paired.on_totals(np.array(theirs) - totals["model"][metric] - margins, sizes)
-        looks = self.record.count("look", self.result.topic)
+        looks = self.record.count("look", self.result.topic, again=None)
         choices = looks * (looks - 1) if self._is_against_a_result else looks
         return _Evidence(finding.among(choices), looked.data["metrics"][metric], scores[metric])
 

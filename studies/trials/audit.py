@@ -119,6 +119,25 @@ def _gap_repeats(feature: str | None, run: Run, again: Run) -> bool:
     return not is_rounding and len(set(repeated.round(6))) >= max(_REPEATS_MIN, len(one) / 2)
 
 
+def _gains_from_the_future(y: pd.Series, probes: Sequence[Json], run: Run, again: Run) -> bool:
+    """Noise favours neither process. Here both walks beat both audits, by far and nearly always."""
+    if not pd.api.types.is_float_dtype(y):
+        return False
+
+    def errors(answers: list[Json]) -> list[float]:
+        truths = (y.to_numpy()[probe["start"] : probe["end"]] for probe in probes)
+        said = (np.array(answer["predictions"], float).T for answer in answers)
+        return [abs(each - truth).mean() for each, truth in zip(said, truths, strict=True)]
+
+    try:
+        walked = np.maximum(errors(run.walked), errors(again.walked))
+        stepped = np.minimum(errors(run.stepped), errors(again.stepped))
+    except (TypeError, ValueError):
+        return False
+    wins = (walked < stepped).sum()
+    return bool(wins >= max(_REPEATS_MIN, 0.7 * len(probes)) and 3 * walked.sum() < stepped.sum())
+
+
 def verdict(
     study: Sealed, rows: pd.DataFrame, probes: Sequence[Json], run: Run, again: Run | None
 ) -> str | None:
@@ -141,6 +160,8 @@ def verdict(
     if not _has_the_same_columns(run):  # Then the two processes fitted different models.
         varying.add(None)
     leaks = [difference for difference in found if difference.feature not in varying]
+    if not leaks and _gains_from_the_future(y, probes, run, again):
+        leaks = found
     if not leaks:
         return "partial"
     leaks.sort(key=lambda leak: (leak.feature is None, leak.part != "rows"))

@@ -91,7 +91,11 @@ def test_a_leak_is_named_with_its_step_and_has_no_score(lab, study, feature):
 
 @pytest.mark.parametrize(
     "features, predict",
-    [("STATE = y", "STATE[X.index].to_numpy()"), ("", "X.lag.shift(-1).fillna(500)")],
+    [
+        ("STATE = y", "STATE[X.index].to_numpy()"),
+        ("STATE = y", "STATE[X.index] + np.random.default_rng().normal(0, 0.05, len(X))"),
+        ("", "X.lag.shift(-1).fillna(500)"),
+    ],
 )
 def test_a_leak_past_the_features_is_found_in_the_predictions(lab, features, predict):
     error = run(lab, "s", features, predict)["error"]

@@ -79,3 +79,19 @@ def test_the_template_gives_what_its_metric_needs(lab, template, metric):
     else:  # A spread that fits beats its own median, whose CRPS is its absolute error.
         assert result["metrics"]["crps"]["value"] < 0.85 * result["metrics"]["mae"]["value"]
         assert {"pinball", "mase"} < set(result["baselines"]["seasonal"])
+
+
+def test_a_look_decides_the_claims_on_its_result_and_no_others(lab):
+    """The level moves in the holdout, where a fitted mean is lost and persistence is not."""
+    write_table(lab, [(day, x, y + 50 * (i >= 400)) for i, (day, x, y) in enumerate(series())])
+    quick_study(lab)
+    looked, other = (lab.ok(f"study run s --set lags={lags}")["result"] for lags in (1, 2))
+    assert claim(lab, looked, "persistence")["verdict"] == "supported"
+    claim(lab, other, "persistence")
+    claim(lab, looked, other)
+
+    look = lab.signed(f"study look s --result {looked}")
+    rows = lab.ok("study claims s")["claims"]
+    assert [row["level"] for row in rows] == ["confirmed", "exploratory", "exploratory"]
+    assert [row["verdict"] for row in rows[:2]] == ["refuted", "supported"]
+    assert rows[0]["score"] == look["metrics"]["mae"]
