@@ -138,6 +138,8 @@ def resumed(agent: Agent, why: str) -> str:
 
 def decided(request: Node, outcome: str, answer: str | None) -> str:
     lines = [f"Your request {request.id} is {outcome}. You had asked: {request.data['text'][:300]}"]
+    if (request.data["about"], outcome) == ("look", "granted"):
+        lines.append("`study_status` has the look's scores.")
     return "\n".join([*lines, *([f"The person says: {answer}"] if answer else [])])
 
 

@@ -390,9 +390,8 @@ class Runner:
         transcript.write(supervisor.workspace, agent, "ended", f"{state}: {reason}".strip(": "))
         above = supervisor.runners.get(agent.parent.id) if agent.parent else None
         with supervisor.ledger.transaction():  # Or the parent could be done between the two.
-            if above and not above.ending:
-                supervisor.tell(
-                    above.agent, "child", prompts.child_ended(agent, state, reason, summary)
-                )
+            if agent.parent and agent.parent.is_live and not (above and above.ending):
+                news = prompts.child_ended(agent, state, reason, summary)
+                supervisor.tell(agent.parent, "child", news)
             data = {"state": state, "reason": reason, "summary": summary, "clock": clock}
             supervisor.note("state", agent, data)

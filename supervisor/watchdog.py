@@ -16,6 +16,7 @@ from openlab.supervisor.tree import Agent
 
 _TICK_S = 1
 _WARNING_S = 300
+_PAUSE_WITH_PROCESS_S = 86400  # A CLI does not wait at a gate for ever.
 Step = Literal["nudge", "lead", "pause"]
 _STEPS: tuple[Step, ...] = ("nudge", "lead", "pause")
 
@@ -75,8 +76,12 @@ class Watchdog:
                 supervisor.flag(agent, name, reason)
             if until := agent.lead.until:
                 self._hold_to(agent, until)
+            runner = supervisor.runners.get(agent.id)
+            paused_s = time.time() - agent.pause.at if agent.pause else 0
+            if runner and runner.conversation and paused_s > _PAUSE_WITH_PROCESS_S:
+                runner.drop_process()
             trouble = agent.raised.get("LOOP") or agent.raised.get("STUCK")
-            if trouble and agent.id in supervisor.runners and not agent.pause:
+            if trouble and runner and not agent.pause:
                 escalation = self._escalations[agent.id] = before.get(agent.id, Escalation())
                 if step := escalation.due(now, limits.escalate_minutes):
                     self._escalate(agent, step, trouble)

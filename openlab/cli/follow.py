@@ -15,7 +15,7 @@ Json = dict[str, Any]
 _FRAME_S = 0.25
 
 
-def proposal(client: Client, started: Json, name: str, detach: bool) -> Json:
+def proposal(client: Client, started: Json, name: str, detach: bool, until: str | None) -> Json:
     if not detach:
         tree(client, started["lead"])
     return client.call("propose status", name=name)

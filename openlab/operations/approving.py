@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,7 +20,7 @@ from openlab.studies.proposals import approval as approvals
 from openlab.studies.proposals import proposal as proposals
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.proposals.proposal import Proposal
-from openlab.supervisor import checks, spawning, trials
+from openlab.supervisor import checks, deadlines, recovery, spawning, trials
 from openlab.supervisor.charter import Charter
 
 Json = dict[str, Any]
@@ -57,7 +58,8 @@ async def approve(call: Served, name: str, reason: str) -> Json:
     return {"proposal": name, "approval": approval.id, **about, **Trust.of(call.record).summary()}
 
 
-async def execute(call: Served, name: str, detach: bool) -> Json:
+async def execute(call: Served, name: str, detach: bool, until: str | None) -> Json:
+    deadline = deadlines.parse(until, call.env.get("TZ"), time.time()) if until else None
     async with call.supervisor.lock(f"execute {name}"):
         if call.record.last("approval", name) is None:
             proposals.file(call.root, name)
@@ -66,10 +68,15 @@ async def execute(call: Served, name: str, detach: bool) -> Json:
         if lead is None:
             _require_same_files(call, approval)
             charter = _approved_charter(call, approval)
-            order = spawning.lead_order(approval)
+            order = spawning.lead_order(approval, deadline)
             lead = await spawning.spawn(call.supervisor, charter, None, order, call.actor)
         elif not lead.is_live:  # An edit since asks for a new run, not for the old one's results.
             _require_same_files(call, approval)
+        else:
+            if deadline:
+                limits = {"limits": {lead.id: {"until": deadline}}}
+                call.supervisor.ledger.append(call.entry("deadline", lead.id, limits))
+            await recovery.recall(call.supervisor, lead, call.env)
     return {"proposal": name, "lead": lead.id}
 
 

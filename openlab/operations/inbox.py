@@ -24,7 +24,7 @@ def list_(call: Call, all_: bool) -> Json:
 
 async def request(call: Served, about: str, text: str, **flags: Any) -> Json:
     agent = call.agent or call.tree.in_session(call.request.get("session"))
-    ask = await asks.of(call, agent, about, text, flags)
+    ask = asks.of(call, agent, about, text, flags)
     filed = inbox.file(call.supervisor, agent, ask, agent.id if agent else call.actor)
     return inbox.row(call.tree, filed)
 

@@ -186,7 +186,10 @@ def read(root: Path, name: str) -> Plan:
     """The plan as it stands in the workspace or the agent's copy at `root`."""
     if (kind := template(root, name)) in WITHOUT_TRIALS:
         raise not_for(kind, "command that is about trials")
-    file = file_of(root, name)
+    return parse(file_of(root, name))
+
+
+def parse(file: TomlFile) -> Plan:
     plan = file.parse(Plan)
     if problems := [*_problems(file, plan), *_split_problems(file, plan)]:
         raise file.refusal(problems)

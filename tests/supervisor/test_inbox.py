@@ -1,8 +1,11 @@
 """Requests to the person."""
 
+import re
+
 from tests.support.lab import until
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, shell, steps
+from tests.support.scripts import script_study
 from tests.support.steering import until_state
 
 
@@ -65,3 +68,42 @@ def test_a_grant_revives_its_exhausted_asker_and_a_stop_makes_a_question_lapse(l
     assert lab.ok("agent stop --reason Morning", agent)["flags"] == []
     assert {r["state"] for r in lab.ok("inbox --all")["requests"][1:]} == {"lapsed"}
     assert "lapsed" in lab.refused("inbox decide --answer So", requests[1]["id"])["message"]
+
+
+def test_a_granted_amendment_or_look_is_the_persons_own_signed_act(lab, model):
+    def script(request):
+        if request.step == 0:
+            return tool("study_run", name="s", set=["slope=2"])
+        result = re.search(r"result:\w{12}", request.text)[0]
+        amend = {"about": "amendment", "text": "Too few", "study": "s"}
+        return steps(
+            None,
+            tool("inbox_request", **amend, set=["evaluation.metric=vibes"]),
+            tool("inbox_request", **amend, set=["budget.trials=50"]),
+            shell(f"openlab inbox request look 'It is the best' --result {result}"),
+            say("Waiting."),
+            tool("study_run", name="s", set=["slope=3"]),
+        )(request)
+
+    model.script = script
+    script_study(lab)
+    agent = lab.spawn(harness=model.harness)
+    until_state(lab, agent, "waiting")
+    assert "no metric named 'vibes'" in model.requests[-1].results[1]
+    amendment, look = (request["id"] for request in lab.ok("inbox")["requests"])
+    assert "It asks for: name s, budget.trials=50" in lab.run("inbox").stdout
+    assert lab.refused("inbox decide --grant", look)["code"] == "person-required"
+    status = lab.ok("study status s")
+    assert (status["trials"]["budget"], status["looks"]["used"]) == (40, 0)
+
+    lab.signed("inbox decide --grant", amendment)
+    assert "budget.trials: 40 -> 50" in lab.screen
+    assert "trials = 50" in (lab.root / "s/study.toml").read_text()
+    until(lambda: len(lab.nodes("result")) == 2, "a trial under the amended plan")
+    assert lab.signed("inbox decide --grant", look)["done"]["metrics"]["mae"]["value"] < 1
+    assert "It is the best" in lab.screen and lab.screen.count("passphrase") == 1
+    assert lab.wait(agent)["state"] == "done" and f"{look} is granted" in model.requests[-1].text
+    status = lab.ok("study status s")
+    assert (status["trials"]["budget"], status["looks"]["used"]) == (50, 1)
+    assert [node.actor for node in lab.nodes("look")] == ["person:person"]
+    lab.ok("study verify")

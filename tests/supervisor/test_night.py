@@ -75,8 +75,11 @@ def test_a_whole_night(night):
             assert not supervisor.runners
 
             assert flags == {
-                lead: [], steady: [], asker: ["WAITING"],
-                looper: ["LOOP", "WAITING"], hung: ["STUCK", "WAITING"],
+                lead: [],
+                steady: [],
+                asker: ["WAITING"],
+                looper: ["LOOP", "WAITING"],
+                hung: ["STUCK", "WAITING"],
             }
             for id_ in (lead, steady, looper, hung, asker):
                 assert night.row(id_)["state"] == "stopped"
@@ -171,6 +174,22 @@ def test_a_lead_moves_what_was_not_spent_but_never_past_its_cap(night):
             await trio.sleep(5 * HOUR)
             assert night.row(poor)["spent_usd"] == 2.9
             assert night.row(lead)["spent_usd"] == night.row(lead)["budget_usd"] == 3.1
+
+    night.run(story)
+
+
+def test_a_pause_of_days_gives_up_the_process_and_loses_nothing(night):
+    async def story():
+        async with night.supervised():
+            agent = await night.spawn(works)
+            await trio.sleep(MINUTE)
+            await night.ok("agent pause", id=agent, reason="Holiday")
+            night.wall_ahead_s = 25 * HOUR
+            await trio.sleep(MINUTE)
+            assert (night.row(agent)["state"], night.row(agent)["pid"]) == ("paused", None)
+            await night.ok("agent resume", id=agent, reason="Back")
+            await trio.sleep(MINUTE)
+            assert night.told(agent, "resumed") == [2] and len(night.bill) == 2
 
     night.run(story)
 

@@ -1,11 +1,10 @@
 from __future__ import annotations
 
-import shlex
 import time
 from collections.abc import Iterator
 from typing import Any
 
-from openlab.cli.render import text
+from openlab.cli.render import looks, study, text
 
 Json = dict[str, Any]
 
@@ -23,7 +22,7 @@ def _request(row: Json) -> Iterator[str]:
     if row["answer"]:
         yield f"  Answer: {row['answer']}"
     if row["state"] == "open" and row["operation"]:
-        yield f"  Granting it runs: {row['operation']} {_arguments(row['arguments'])}"
+        yield f"  It asks for: {_arguments(row['arguments']) or row['operation']}"
         yield f"  Next: openlab inbox decide {row['id']} --grant (or --deny)"
     elif row["state"] == "open":
         yield f"  Next: openlab inbox decide {row['id']} --answer TEXT (or --deny)"
@@ -31,11 +30,12 @@ def _request(row: Json) -> Iterator[str]:
 
 def _arguments(arguments: Json) -> str:
     """The reason is the request's text, which is shown already."""
-    return " ".join(
-        f"{name}={shlex.quote(text.clipped(str(value), 60))}"
+    words = [
+        ", ".join(value) if isinstance(value, list) else f"{name.replace('_', ' ')} {value}"
         for name, value in arguments.items()
-        if name != "reason"
-    )
+        if name not in ("reason", "id", "all")
+    ]
+    return text.clipped(", ".join(words), 300)
 
 
 def request(row: Json) -> list[str]:
@@ -43,8 +43,8 @@ def request(row: Json) -> list[str]:
 
 
 def decide(row: Json) -> list[str]:
-    lines = [f"{row['id']} is {row['state']}."]
-    if row["done"] and row["about"] == "look":
-        scores = row["done"]["metrics"].items()
-        lines += [f"  {name} on the holdout: {text.interval(score)}" for name, score in scores]
-    return lines
+    render = {"look": looks.look, "amendment": study.amend}.get(row["about"])
+    return [
+        f"{row['id']} is {row['state']}.",
+        *(render(row["done"]) if render and row["done"] else ()),
+    ]

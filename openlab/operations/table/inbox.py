@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from openlab.operations.schema import Argument, Operation
-from openlab.operations.table.agents import NEW_BUDGET
+from openlab.operations.table.agents import NEW_BUDGET, REASON
 
 OPERATIONS = (
     Operation(
@@ -17,9 +17,19 @@ OPERATIONS = (
         "Ask the person for something, and carry on. Their decision comes as a message.",
         "write",
         "operations.inbox:request",
-        Argument("ABOUT", "What is asked for.", choices=("question", "budget")),
+        Argument(
+            "ABOUT", "What is asked for.", choices=("question", "budget", "amendment", "look")
+        ),
         Argument("TEXT", "The question, or why it is needed."),
         *NEW_BUDGET,
+        Argument("--study", "For an amendment: the study.", shown_as="NAME"),
+        Argument(
+            "--set",
+            "For an amendment: a change to its plan, as in budget.trials=40.",
+            "list",
+            shown_as="TABLE.KEY=VALUE",
+        ),
+        Argument("--result", "For a look: the result to score on the holdout.", shown_as="ID"),
         agents=True,
     ),
     Operation(
@@ -33,5 +43,16 @@ OPERATIONS = (
         Argument("--answer", "What to say to the agent.", shown_as="TEXT"),
         person=True,
         spawns=True,
+    ),
+    Operation(
+        "study amend-keys",
+        "Amend these keys of a plan. It is what granting an amendment calls.",
+        "write",
+        "operations.asks:amend_keys",
+        Argument("NAME", "The study."),
+        Argument("--set", "A change.", "list", required=True),
+        REASON,
+        person=True,
+        internal=True,
     ),
 )

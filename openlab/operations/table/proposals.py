@@ -59,6 +59,11 @@ OPERATIONS = (
         "write",
         "operations.approving:execute",
         PROPOSAL,
+        Argument(
+            "--until",
+            "Stop the run at this time, such as 07:00, paused or not. It can be given again later.",
+            shown_as="TIME",
+        ),
         DETACH,
         spawns=True,
         then="cli.follow:proposal",
