@@ -16,10 +16,11 @@ from pathlib import Path
 
 from openlab import files
 from openlab.errors import Refusal
-from openlab.ledger import artifacts, bundle
+from openlab.ledger import artifacts, bundle, locks
 from openlab.ledger.nodes import NO_HASH, digest, link
 from openlab.ledger.objects import REFERENCE, Objects
 from openlab.ledger.record import Record
+from openlab.workspace import Workspace
 
 _ORPHAN_DAYS = 30
 _TAIL_BYTES = 8 << 20
@@ -29,15 +30,13 @@ def home(heads: Path) -> Path:
     return heads.with_name("backups")
 
 
-def _prefix(root: Path) -> str:
-    return digest("root", str(root))[:16]
+def _folder(heads: Path, root: Path, workspace_id: str) -> Path:
+    return home(heads) / digest("backup", [str(root), workspace_id])[:32]
 
 
-def latest(heads: Path, root: Path, workspace_id: str | None) -> Backup | None:
-    """Of the record with this id, or of whichever was last written in this folder."""
-    found = home(heads).glob(f"{_prefix(root)}-{workspace_id or '*'}/{bundle.RECORD}")
-    newest = max(found, key=lambda path: path.stat().st_mtime, default=None)
-    return Backup(newest.parent) if newest else None
+def find(heads: Path, root: Path, workspace_id: str) -> Backup | None:
+    folder = _folder(heads, root, workspace_id)
+    return Backup(folder, Workspace(root)) if (folder / bundle.RECORD).is_file() else None
 
 
 def forget_orphans(heads: Path) -> None:
@@ -50,15 +49,27 @@ def forget_orphans(heads: Path) -> None:
                 shutil.rmtree(note.parent)
 
 
+def _companions(state: Path) -> Iterator[Path]:
+    """What a sealed study needs beside the record. Held-out rows go only if encrypted."""
+    yield from (*state.glob("rows.key"), *state.glob("exploration/*.csv"))
+    for path in state.glob("holdout/[0-9a-f]*"):
+        with open(path, "rb") as file:
+            if file.read(len(locks.MARK)) == locks.MARK:
+                yield path
+
+
 class Backup:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, workspace: Workspace) -> None:
+        self._state = workspace.state
+        self._holdouts = str(workspace.state / "holdout")
+        self._holdouts_at: int | None = None
         self.folder, self.objects = folder, Objects(folder / "objects")
         self._file = folder / bundle.RECORD
         self._end: tuple[int, bytes] | None = None
 
     @classmethod
     def of(cls, heads: Path, root: Path, record: Record) -> Backup:
-        backup = cls(home(heads) / f"{_prefix(root)}-{record.workspace_id}")
+        backup = cls(_folder(heads, root, record.workspace_id), Workspace(root))
         with suppress(OSError):  # `doctor` says when there is none.
             home(heads).mkdir(mode=0o700, exist_ok=True)
             backup.folder.mkdir(exist_ok=True)
@@ -100,6 +111,25 @@ class Backup:
                     file.write(bundle.line(stored, body))
                     seq, head = seq + 1, stored
             self._end = seq, head
+            self._keep_companions()
+
+    def _keep_companions(self) -> None:
+        """Every split, and every change of key, writes to the holdouts' folder."""
+        if (changed_at := os.stat(self._holdouts).st_mtime_ns) == self._holdouts_at:
+            return
+        for path in _companions(self._state):
+            copy = self.folder / path.relative_to(self._state)
+            if not (copy.exists() and copy.stat().st_mtime_ns == path.stat().st_mtime_ns):
+                copy.parent.mkdir(exist_ok=True)
+                shutil.copy2(path, self.folder / "draft")
+                os.replace(self.folder / "draft", copy)
+        self._holdouts_at = changed_at
+
+    def put_back_companions(self) -> None:
+        for copy in _companions(self.folder):
+            if not (path := self._state / copy.relative_to(self.folder)).exists():
+                path.parent.mkdir(exist_ok=True)
+                shutil.copy2(copy, path)
 
     def _resume(self, record: Record) -> tuple[int, bytes]:
         seq, head = self.end()
@@ -114,9 +144,11 @@ class Backup:
         return seq, head
 
     def _keep_files(self, record: Record, body: bytes) -> None:
-        if b'"kind":"freed"' in body[:40]:  # Such as held-out rows that are now encrypted.
+        if b'"kind":"freed"' in body[:40]:
             for digits in json.loads(body)["data"]["objects"]:
                 self.objects.path(digits).unlink(missing_ok=True)
+        if b'"kind":"dataset"' in body[:40]:
+            self._holdouts_at = None
         if b'"sha256:' not in body:
             return
         manifests = set(artifacts.manifests_of(json.loads(body)["data"]))

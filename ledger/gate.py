@@ -6,7 +6,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from openlab.errors import Refusal
@@ -43,6 +43,8 @@ class Ledger(Record):
             raise altered(f"the ledger cannot be opened: {error}") from error
 
     def close(self) -> None:
+        with suppress(sqlite3.Error):
+            self.witness.advance()  # For what was written beside the record after its last node.
         self.db.close()
 
     def add_guards(self, guards: Guards) -> None:

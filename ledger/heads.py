@@ -79,6 +79,12 @@ def last_seen(heads: Path, workspace: Workspace, record: Record) -> Seen | None:
     return max(moved, key=lambda each: each.nodes, default=None)
 
 
+def last_written(heads: Path, root: Path) -> str | None:
+    """The id of the last record that was written in this folder."""
+    seen = _read(_file(heads, str(root)))
+    return seen.workspace if seen else None
+
+
 def _is_restored(seen: Seen, record: Record) -> bool:
     """A whole new folder is a new workspace, unless it is a backup put in the original's place."""
     return seen.workspace == record.workspace_id and not seen.is_copy

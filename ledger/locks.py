@@ -9,6 +9,7 @@ from nacl.public import SealedBox
 from nacl.signing import SigningKey, VerifyKey
 
 BYTES = 32 + 80
+MARK = b"openlab.holdout.v1\0"  # An encrypted file starts with this, and then its lock.
 _PUBLIC_DIGITS = 64
 
 

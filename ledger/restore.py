@@ -31,6 +31,7 @@ def restore(workspace: Workspace, backup: Backup) -> dict[str, Any]:
             with suppress(FileNotFoundError):
                 Path(f"{workspace.ledger_file}{suffix}").rename(damaged / f"{draft.name}{suffix}")
         draft.rename(workspace.ledger_file)
+    backup.put_back_companions()
     kept = str(damaged.relative_to(workspace.root))
     return {"nodes": nodes, "head": head.hex(), "files": mended, "damaged": kept}
 

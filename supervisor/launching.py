@@ -13,7 +13,7 @@ from typing import Any
 from openlab import files, wire
 from openlab.agents.dialogue import Dialogue
 from openlab.agents.harness import Brief, Harness
-from openlab.ledger import keys
+from openlab.ledger import heads, keys
 from openlab.sandbox import copies, git, installs
 from openlab.sandbox.bubblewrap import Box
 from openlab.studies.data.withheld import Withheld
@@ -167,6 +167,7 @@ def confine(
         hide=[
             *withheld.hidden(),
             keys.folder(charter.env),
+            heads.folder(charter.env).parent,  # With the backups.
             Path(wire.sockets_home()),
             installs.SAMPLES,
         ],

@@ -6,26 +6,42 @@ import os
 from pathlib import Path
 from typing import Any
 
-from openlab.cli import render
+from openlab.cli import render, supervising
 from openlab.errors import Refusal
 from openlab.operations import checks
+from openlab.operations.checks import record
 from openlab.operations.checks.finding import Site
-from openlab.operations.client import Client
+from openlab.operations.client import Client, person_required
 from openlab.operations.table import OPERATIONS
 from openlab.workspace import Workspace
 
 
-def doctor(client: Client) -> dict[str, Any]:
+def doctor(client: Client, restore: bool) -> dict[str, Any]:
     site = Site(Workspace(Path(client.root)) if client.root else None, os.environ)
-    data = {"checks": checks.examine(site)}
+    restored = _restore(client, site) if restore else None
+    if restored and site.workspace is None:
+        site = Site(Workspace(Path.cwd()), os.environ)
+    data: dict[str, Any] = {"checks": checks.examine(site), "restored": restored}
     if failed := [row for row in data["checks"] if row["state"] == "fail"]:
         if not client.as_json:
             render.show(OPERATIONS["doctor"], data)
+        done = "The record was restored." if restored else "Nothing was changed."
         raise Refusal(
             "check-failed",
             "; ".join(f"{row['name']}: {row['detail']}" for row in failed),
-            "What depends on this will not work. Nothing was changed.",
+            f"What depends on this will not work. {done}",
             str(failed[0]["fix"]),
             data,
         )
     return data
+
+
+def _restore(client: Client, site: Site) -> dict[str, Any] | None:
+    if client.agent_socket:
+        raise person_required("doctor --restore", "this is a spawned agent")
+    if not record.State(site).needs_restoring:
+        return None
+    if client.root and (connection := client.connect(start=False)):
+        connection.close()
+        supervising.stop(client)
+    return record.bring_back(site)

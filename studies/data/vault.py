@@ -21,8 +21,7 @@ from openlab.ledger.nodes import altered
 from openlab.studies.data import places
 from openlab.workspace import Workspace
 
-_MARK = b"openlab.holdout.v1\0"
-_HEAD_BYTES = len(_MARK) + locks.BYTES
+_HEAD_BYTES = len(locks.MARK) + locks.BYTES
 Opened = Mapping[str, str]  # Secrets by lock. Only the person's own process can make one.
 
 
@@ -35,7 +34,7 @@ class Vault:
         if public:
             secret = secrets.token_bytes(SecretBox.KEY_SIZE)
             lock = bytes.fromhex(locks.make(public, secret))
-            content = _MARK + lock + SecretBox(secret).encrypt(content)
+            content = locks.MARK + lock + SecretBox(secret).encrypt(content)
         files.write(places.holdouts(self.workspace) / digest, content, 0o600)
         return digest
 
@@ -50,7 +49,7 @@ class Vault:
     def lock_of(self, digest: str) -> str | None:
         """None, if it is not encrypted."""
         head = self._read(digest, _HEAD_BYTES)
-        return head[len(_MARK) :].hex() if head.startswith(_MARK) else None
+        return head[len(locks.MARK) :].hex() if head.startswith(locks.MARK) else None
 
     def locks(self) -> list[str]:
         return [lock for digest in self._digests() if (lock := self.lock_of(digest))]

@@ -11,4 +11,7 @@ def doctor(data: dict[str, Any]) -> list[str]:
         state = check["state"] if check["state"] == "ok" else check["state"].upper()
         rows.append((state, check["name"], check["detail"]))
         rows += [("", "", f"fix: {check['fix']}")] if check["fix"] else []
-    return text.table(rows)
+    if not (restored := data["restored"]):
+        return text.table(rows)
+    done = f"Restored {text.count(restored['nodes'], 'node')}. {restored['restore']} records it."
+    return [done, f"What was there is kept in {restored['damaged']}.", "", *text.table(rows)]

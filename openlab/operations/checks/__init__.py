@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from openlab.errors import as_refusal
-from openlab.operations.checks import hooks, machine, programs, project
+from openlab.operations.checks import hooks, machine, programs, project, record
 from openlab.operations.checks.finding import Finding, Site
 
 Check = Callable[[Site], Iterable[Finding]]
@@ -17,6 +17,7 @@ CHECKS: dict[str, Check] = {
     "bubblewrap": machine.sandbox,
     "git": programs.git,
     "key": project.key,
+    "record": record.check,
     "file system": machine.file_system,
     "hooks": hooks.check,
     "latex": programs.latex,

@@ -40,6 +40,11 @@ OPERATIONS = (
         "Say what works here, and how to mend what does not.",
         "client",
         "cli.doctor:doctor",
+        Argument(
+            "--restore",
+            "First, if the record is damaged or gone, stop the supervisor and restore its backup.",
+            "flag",
+        ),
         workspace="optional",
     ),
     Operation(
