@@ -32,7 +32,7 @@ class Conversation:
         self.subagents = Subagents(runner.supervisor, runner.agent)
         self.is_resting = False
         self.last_words = ""
-        self.mailbox = Mailbox(runner.supervisor, runner.agent)
+        self.mailbox = Mailbox(runner.supervisor, runner.agent, runner.briefing)
         self._to_write = trio.Event()
         self._errors = ""
         self.is_over = False

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from openlab.agents.dialogue import Dialogue
-from openlab.supervisor import prompts, transcript
+from openlab.supervisor import transcript
+from openlab.supervisor.briefing import Briefing
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.tree import Agent
 
@@ -14,8 +15,8 @@ class Mailbox:
     process is given it again.
     """
 
-    def __init__(self, supervisor: Supervisor, agent: Agent) -> None:
-        self._supervisor, self._agent = supervisor, agent
+    def __init__(self, supervisor: Supervisor, agent: Agent, briefing: Briefing) -> None:
+        self._supervisor, self._agent, self._briefing = supervisor, agent, briefing
         self._sent: set[str] = set()
         self._taken: list[str] = []
 
@@ -23,7 +24,7 @@ class Mailbox:
         for id_, message in self._agent.undelivered.items():
             if id_ not in self._sent:
                 self._sent.add(id_)
-                dialogue.prompt(id_, prompts.relayed(message))
+                dialogue.prompt(id_, self._briefing.told(message))
 
     def taken(self, message: str) -> None:
         self._taken.append(message)
@@ -33,7 +34,7 @@ class Mailbox:
         taken, self._taken = self._taken, []
         for id_ in taken:
             if message := self._agent.undelivered.get(id_):
-                told = prompts.relayed(message)
+                told = self._briefing.told(message)
                 transcript.write(self._supervisor.workspace, self._agent, "told", told)
                 self._supervisor.note("delivery", self._agent, {"message": id_})
                 self._sent.discard(id_)

@@ -25,6 +25,7 @@ from openlab.studies.data.withheld import Withheld
 from openlab.studies.proposals.approval import Approval
 from openlab.supervisor import launching, prompts, restarts, resuming, starts, transcript
 from openlab.supervisor.branches import BranchRules
+from openlab.supervisor.briefing import Briefing
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.clock import Clock
 from openlab.supervisor.conversation import Conversation
@@ -51,6 +52,7 @@ class Runner:
     ) -> None:
         self.supervisor, self.agent = supervisor, agent
         self.charter, self.harness = charter, harness
+        self.briefing = Briefing(supervisor, agent)
         self.meter = Meter(supervisor, agent, charter, first)
         self.gates = Gatekeeper(self.meter)
         self.rules = BranchRules(supervisor, agent, self.gates)
@@ -206,6 +208,9 @@ class Runner:
                 self._rest()
             elif not self._has_slot:
                 await self._queue()
+                continue
+            elif self.briefing.is_due:
+                await self.briefing.prepare()
                 continue
             elif self.login.take():  # A CLI may refresh as it starts.
                 await self._converse()
