@@ -47,7 +47,7 @@ class Supervisor:
         self.objects = Objects(workspace.objects)
         self.tree = Tree(ledger)
         self.workers = Workers()
-        self.jobs = Jobs(settings.limits.trials_at_once)
+        self.jobs = Jobs(settings.limits.trials_at_once, self._poke_all)
         self.runners: dict[str, Runner] = {}
         self.sessions: dict[str, Session] = {}  # Those that the person started, by the CLI's id.
         self.refreshers: dict[Path, str] = {}  # The agent that may refresh each login just now.
@@ -143,6 +143,15 @@ class Supervisor:
     def cancel_trials(self, agent: Agent) -> None:
         for trial in agent.trials:
             self.jobs.cancel(self.workspace.job_folder(trial))
+
+    def awaits_gpu(self, agent: Agent) -> bool:
+        """Whether it has trials, and they are all in the queue for a GPU."""
+        folders = [self.workspace.job_folder(trial) for trial in agent.trials]
+        return bool(folders) and all(map(self.jobs.awaits_gpu, folders))
+
+    def _poke_all(self) -> None:
+        for runner in self.runners.values():
+            runner.poke()
 
     def _on_node(self, node: Node) -> None:
         agent = self.tree.apply(node)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -18,11 +19,14 @@ from openlab.supervisor.queue import Machine, Need, Queue
 @dataclass
 class _Owned:
     is_cancelled: bool = False
+    awaits_gpu: bool = False
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)  # Of what it waits for now.
 
 
 class Jobs:
-    def __init__(self, at_once: int) -> None:
+    def __init__(self, at_once: int, on_wait: Callable[[], None]) -> None:
+        """`on_wait` is called when a wait for a GPU begins or ends."""
+        self._on_wait = on_wait
         self._queue = Queue(Machine.here(at_once))
         self._owned: dict[Path, _Owned] = {}
 
@@ -38,11 +42,22 @@ class Jobs:
 
     def until_cancelled(self, folder: Path) -> trio.CancelScope:
         """A scope that ends when the job at `folder`, or the owned one around it, is cancelled."""
-        owned = next(self._owned[each] for each in (folder, *folder.parents) if each in self)
+        owned = self._around(folder)
         owned.scope = trio.CancelScope()
         if owned.is_cancelled:
             owned.scope.cancel()
         return owned.scope
+
+    def _around(self, folder: Path) -> _Owned:
+        return next(self._owned[each] for each in (folder, *folder.parents) if each in self)
+
+    def awaits_gpu(self, folder: Path) -> bool:
+        return folder in self and self._owned[folder].awaits_gpu
+
+    def _note_wait(self, job: Job, is_waiting: bool) -> None:
+        if job.gpus:
+            self._around(job.folder).awaits_gpu = is_waiting
+            self._on_wait()
 
     @contextmanager
     def owning(self, folder: Path) -> Iterator[None]:
@@ -65,7 +80,9 @@ class Jobs:
                 need = Need(job.cores, job.memory_mb, job.gpus, among)
             else:
                 return None
-            async with self._queue.turn(need, is_running=has_started) as granted:
+            async with self._queue.turn(
+                need, has_started, partial(self._note_wait, job)
+            ) as granted:
                 if compute and not has_started:
                     await trio.to_thread.run_sync(compute.submit, job, granted)
                     has_started = True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -49,7 +49,9 @@ class Queue:
         self._turns: list[_Turn] = []
 
     @asynccontextmanager
-    async def turn(self, need: Need, is_running: bool = False) -> AsyncIterator[list[str]]:
+    async def turn(
+        self, need: Need, is_running: bool, note_wait: Callable[[bool], None]
+    ) -> AsyncIterator[list[str]]:
         """Yields the job's GPUs. One that `is_running` already has those that it is `among`."""
         assert need.gpus <= len(need.among)
         self._turns.append(turn := _Turn(need))
@@ -58,7 +60,12 @@ class Queue:
             turn.begun.set()
         try:
             self._admit()
-            await turn.begun.wait()
+            if not turn.begun.is_set():
+                note_wait(True)
+                try:
+                    await turn.begun.wait()
+                finally:
+                    note_wait(False)
             yield turn.gpus
         finally:
             self._turns.remove(turn)

@@ -10,14 +10,18 @@ from tests.support.scripts import script_study
 GPUS = ("a", "b")
 
 
-def starts(*needs, running=(), leaves_at=None):
+def starts(*needs, running=(), leaves_at=None, waits=None):
     """When each job starts, and on which GPUs. Each asks in turn, and then takes 10 seconds."""
     queue, seen = Queue(Machine(jobs=3, cores=4, memory_mb=1000)), {}
 
     async def job(index, need):
+        def note(is_waiting):
+            if waits is not None:
+                waits.append((index, is_waiting, round(trio.current_time())))
+
         await trio.sleep(index / 1000)
         with trio.move_on_at((leaves_at or {}).get(index, 1000)):
-            async with queue.turn(need, index in running) as gpus:
+            async with queue.turn(need, index in running, note) as gpus:
                 seen[index] = (round(trio.current_time()), *gpus)
                 await trio.sleep(10)
 
@@ -44,6 +48,12 @@ def test_small_jobs_do_not_starve_a_large_one_and_one_too_large_runs_alone():
 def test_no_gpu_is_shared_and_waiting_for_one_holds_up_no_other_job():
     one, both = Need(1, 1, 1, GPUS), Need(1, 1, 2, GPUS)
     assert starts(one, both, one, Need(1, 1)) == [(0, "a"), (10, "a", "b"), (20, "a"), (0,)]
+
+
+def test_a_wait_is_announced_so_that_its_agents_clock_can_stop():
+    waits = []
+    starts(*[Need(1, 1, 2, GPUS)] * 2, waits=waits)
+    assert waits == [(1, True, 0), (1, False, 10)]
 
 
 def test_an_adopted_job_keeps_what_it_has():

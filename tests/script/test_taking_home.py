@@ -1,0 +1,101 @@
+"""`study adopt` and `gc`."""
+
+import pexpect
+
+from openlab.sandbox.git import Change, File
+from openlab.sandbox.repository import Repository
+from tests.support.scripts import commit_all, git, script_study
+
+CONFIG = "".join(f"key{number}: {number}\n" for number in range(12))
+
+
+def checkout(lab):
+    files = {p: p.read_bytes() for p in lab.root.glob("*.*") if p.is_file()}
+    state = git(lab, "status", "--porcelain"), git(lab, "rev-parse", "HEAD")
+    return files, state, git(lab, "diff", "--cached"), git(lab, "stash", "list")
+
+
+def test_adopt_branches_with_just_the_trials_changes_and_leaves_a_dirty_checkout_alone(lab):
+    script_study(lab)
+    lab.write("conf.yaml", CONFIG)
+    lab.write("old.py", "OLD = 1\n")
+    assert lab.refused("study adopt", lab.ok("study run s")["result"])["code"] == "no-repository"
+    commit_all(lab, "The start")
+    sealed_at = git(lab, "rev-parse", "HEAD").strip()
+
+    lab.edit("conf.yaml", "key1: 1", "key1: trial")
+    lab.write("new dir/-é*.sh", "echo\n").chmod(0o755)
+    (lab.root / "old.py").unlink()
+    result = lab.ok("study run s --set slope=2 --about", "Twice x\nOpenlab-Result: forged")[
+        "result"
+    ]
+    git(lab, "checkout", "-q", ".")
+    git(lab, "clean", "-qfd")
+
+    lab.edit("conf.yaml", "key10: 10", "key10: mine")
+    commit_all(lab, "Moved on")
+    lab.edit("conf.yaml", "key5: 5", "key5: staged")
+    git(lab, "add", "conf.yaml")
+    lab.write("train.py", "unsaved")
+    before = checkout(lab)
+    made = lab.ok("study adopt", result)
+    assert checkout(lab) == before and made == lab.ok("study adopt", result)
+    branch = made["branch"]
+    assert git(lab, "diff", "--name-status", "-z", "HEAD", branch).split("\0")[:-1] == [
+        *("M", "conf.yaml", "A", "new dir/-é*.sh", "D", "old.py", "M", "s/study.toml")
+    ]
+    merged = CONFIG.replace("key1: 1", "key1: trial").replace("key10: 10", "key10: mine")
+    assert git(lab, "show", f"{branch}:conf.yaml") == merged
+    assert "slope = 2" in git(lab, "show", f"{branch}:s/study.toml")
+    assert git(lab, "ls-tree", branch, "new dir/").startswith("100755")
+    assert made["not_as_scored"] == ["conf.yaml"] and made["on_head"]
+    cited = git(lab, "log", "-1", "--format=%(trailers:key=Openlab-Result,valueonly)", branch)
+    assert cited.split() == [result]
+
+    lab.edit("conf.yaml", "key1: 1", "key1: conflicting")
+    commit_all(lab, "A conflict")
+    older = lab.ok("study adopt", result, "--branch", "again")
+    assert not older["on_head"] and git(lab, "rev-parse", "again^^").strip() == sealed_at
+    assert lab.refused("study adopt", result, "--branch", "master")["code"] == "already-exists"
+    assert lab.refused("study adopt", result, "--branch=-D")["code"] == "git-failed"
+
+
+def test_a_project_below_the_top_of_a_repository_keeps_its_line_endings(lab):
+    lab.write(".gitattributes", "* text eol=crlf\n")
+    lab.write("project/a.py", "one\n")
+    commit_all(lab, "The start")
+    old, new = File("a.py", b"one\r\n", False), File("a.py", b"two\r\n", False)
+    with Repository.at(lab.root / "project", lab.env) as repository:
+        merged = repository.merge([Change("a.py", old, new)])
+        commit = repository.branch("b", merged, "Two")
+        assert not merged.whole and not repository.differing(commit, [new])
+    assert git(lab, "diff", "--numstat", "HEAD", "b") == "1\t1\tproject/a.py\n"
+    assert git(lab, "cat-file", "-s", "b:project/a.py") == "4\n"
+
+
+def test_gc_says_first_frees_only_losing_checkpoints_and_leaves_a_record_that_verifies(lab):
+    saves = "then=open('m.pt', 'w').write(params['slope']); open('m.png', 'w').write(out)"
+    script_study(lab)
+    lab.write("number.txt", "5")  # The same content as the checkpoint of a loser.
+    results = {
+        n: lab.ok(f"study run s --set slope={n} --set", saves)["result"] for n in range(2, 6)
+    }
+    lab.ok("study claim s Close --result", results[3])
+
+    def stored():
+        rows = {
+            n: lab.call("study artifacts", result=id_)["artifacts"] for n, id_ in results.items()
+        }
+        return {(n, row["path"]) for n in rows for row in rows[n] if row["bytes"] is not None}
+
+    everything = stored()
+    assert [c["result"] for c in lab.ok("gc --dry-run")["checkpoints"]] == [results[4]]
+    assert lab.refused("gc")["code"] == "not-confirmed" and stored() == everything
+    asked = lab.terminal("gc")
+    asked.expect(rf"m\.pt of {results[4]}.*\[y/N\] ")
+    asked.sendline("y")
+    asked.expect("Freed 1 B")
+    asked.expect(pexpect.EOF)
+    assert everything - stored() == {(4, "m.pt")}
+    assert lab.ok("study verify")["freed"] == 1
+    assert lab.run("gc").stdout == "There is nothing to free.\n"
