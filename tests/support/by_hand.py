@@ -28,8 +28,8 @@ class ByHand:
                 "projects": {str(lab.root): {"hasTrustDialogAccepted": True}},
             }
             (lab.home / ".claude.json").write_text(json.dumps(state))
-            approved = {"enabledMcpjsonServers": ["openlab"]}
-            lab.write(".claude/settings.local.json", json.dumps(approved))
+            (lab.home / ".claude").mkdir()
+            (lab.home / ".claude/settings.json").write_text('{"enableAllProjectMcpServers": true}')
         else:
             lab.configure(harness={"codex": {"command": [str(CLIS / "codex")]}})
             trust_codex_hooks(lab, api)
