@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import (
     Field,
@@ -104,6 +104,15 @@ class SessionSettings(Table):
     tokens: PositiveInt | None = None
 
 
+Event = Literal["end", "failure", "request"]
+
+
+class NotifySettings(Table):
+    command: str | list[str] | None = None  # A line for the shell, or a program and its words.
+    webhook: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    on: list[Event] = Field(default_factory=lambda: list(get_args(Event)))
+
+
 class Settings(Table):
     harness: dict[Literal["claude", "codex"], HarnessSettings] = Field(default_factory=dict)
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
@@ -111,6 +120,7 @@ class Settings(Table):
     limits: Limits = Limits()
     record: RecordSettings = RecordSettings()
     flags: FlagSettings = FlagSettings()
+    notify: NotifySettings = NotifySettings()
     sessions: SessionSettings = SessionSettings()
     index: dict[IndexName, IndexSettings] = Field(default_factory=dict)
 

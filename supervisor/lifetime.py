@@ -20,6 +20,7 @@ from openlab.supervisor import recovery, tracking
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.keeping import Keeping
 from openlab.supervisor.mirroring import Mirroring
+from openlab.supervisor.notices import courier
 from openlab.supervisor.service import Doors, Listener
 from openlab.supervisor.sessions import rounds
 from openlab.supervisor.watchdog import Watchdog
@@ -66,6 +67,7 @@ async def serve(
             nursery.start_soon(Listener(supervisor, sockets / "workspace", None).serve)
             nursery.start_soon(supervisor.workers.retire_idle)
             nursery.start_soon(rounds.make, supervisor)
+            nursery.start_soon(courier.keep_telling, supervisor)
             nursery.start_soon(Watchdog(supervisor).run)
             nursery.start_soon(tracking.keep_up, supervisor)
             signalled = trio.Event()

@@ -57,7 +57,7 @@ def _next(data: Json) -> list[str]:
 
 def execute(data: Json) -> list[str]:
     cells = [[h["id"], h["verdict"], text.clipped(h["statement"], 70)] for h in data["hypotheses"]]
-    details = [f"Next: openlab propose status {data['proposal']}"]
+    details = [f"Next: openlab propose report {data['proposal']}"]
     is_over = data["state"] != "running"
     return [
         _headline(data),
@@ -92,3 +92,13 @@ def _hypothesis(row: Json) -> list[str]:
         return [head, f"  {row['doubt']}"]
     evidence = verdicts.evidence(row, test["metric"], test["against"], test["better_by"])
     return [head, *evidence, f"  {best['result']}, {text.params(best['params'])}"]
+
+
+def report(data: Json) -> list[str]:
+    import shutil
+
+    from openlab.cli.report import composing, plain
+
+    width = min(shutil.get_terminal_size((100, 24)).columns, 110)
+    saved = [f"Saved as {data['files']['html']}", f"     and {data['files']['markdown']}"]
+    return [*plain.lines(composing.compose(data), width), "", *saved]

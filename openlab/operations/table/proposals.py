@@ -76,4 +76,13 @@ OPERATIONS = (
         PROPOSAL,
         agents=True,
     ),
+    Operation(
+        "propose report",
+        "Give the morning report, and save it as Markdown and as one HTML file.",
+        "slow-read",
+        "operations.report:report",
+        PROPOSAL,
+        Argument("--dir", "Where: .openlab/reports/, if not given.", "path", shown_as="DIR"),
+        then="cli.report.saving:save",
+    ),
 )

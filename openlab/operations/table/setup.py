@@ -48,6 +48,13 @@ OPERATIONS = (
         workspace="optional",
     ),
     Operation(
+        "notify",
+        "Send a test through [notify]'s command and webhook.",
+        "write",
+        "operations.notifying:test",
+        spawns=True,
+    ),
+    Operation(
         "watch",
         "Follow the tree, inbox and trials live, with keys to steer. Piped, it prints once.",
         "client",

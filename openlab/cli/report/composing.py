@@ -1,0 +1,140 @@
+"""Says what the report's data means, in the order that a person wants it in the morning."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from openlab.cli.render import text, verdicts
+from openlab.cli.report.blocks import Block, Code, Heading, Plot, Point, Quote, Table, Words
+
+Json = dict[str, Any]
+_INCIDENTS_MAX = 40
+
+
+def compose(data: Json) -> list[Block]:
+    parts = (_opening, _hypotheses, _waiting, _best, _trials, _branches, _incidents, _summaries)
+    return [block for part in parts for block in part(data)]
+
+
+def _when(at: float) -> str:
+    return time.strftime("%a %d %b %H:%M", time.localtime(at))
+
+
+def _opening(data: Json) -> Iterator[Block]:
+    yield Heading(f"{data['proposal']}: {data['state']}", 1)
+    yield Words(data["question"])
+    facts = []
+    if data["started_at"]:
+        end = f"to {_when(data['ended_at'])}" if data["ended_at"] else None
+        minutes = ((data["ended_at"] or data["reported_at"]) - data["started_at"]) / 60
+        length = (
+            f"{minutes / 60:.1f} hours" if minutes >= 90 else text.count(round(minutes), "minute")
+        )
+        facts.append(f"From {_when(data['started_at'])} {end or 'until now'} ({length}).")
+    spent = f"{text.money(data['spent_usd'])} of {text.money(data['budget_usd'])} spent"
+    spent += " at list prices" if data["list_price"] else ""
+    if data["estimated_usd"]:
+        spent += f" ({text.money(data['estimated_usd'])} of it estimated, for cut-off requests)"
+    tokens, trials = text.count(sum(data["tokens"].values()), "token"), len(data["trials"])
+    yield Words(" ".join([*facts, f"{spent}, {tokens}, {text.count(trials, 'trial')}."]))
+    if data["reason"]:
+        yield Words(data["reason"], "Why it ended:" if data["ended_at"] else "Just now:")
+    if not data["sandboxed"]:
+        yield Words("This run was approved without a sandbox.", "Note:")
+    yield from (Words(line, "Note:") for line in text.trust_warnings(data))
+
+
+def _hypotheses(data: Json) -> Iterator[Block]:
+    yield Heading("Verdicts")
+    for row in data["hypotheses"]:
+        test = row["falsifier"]
+        yield Words(f"{row['id']} ({row['level']}): {row['statement']}", row["verdict"].upper())
+        evidence = [row["doubt"]]
+        if row["baseline"] is not None:
+            evidence = verdicts.evidence(row, test["metric"], test["against"], test["better_by"])
+            evidence[0] = f"Trial {row['best']['trial']}: {evidence[0].strip()}"
+        yield Words("; ".join(line.strip() for line in evidence) + ".")
+
+
+def _waiting(data: Json) -> Iterator[Block]:
+    yield Heading("Waiting on you")
+    for item in data["waiting"]:
+        yield Words(item["text"])
+        yield from [Quote(item["quote"])] if item["quote"] else []
+        yield Code([item["command"]])
+    yield from [] if data["waiting"] else [Words("Nothing.")]
+
+
+def _best(data: Json) -> Iterator[Block]:
+    if (best := data["best"]) is None:
+        return
+    yield Heading("The best trial")
+    whose = "as its own script reported it" if best["reported"] else "on the research rows"
+    yield Words(f"Trial {best['trial']} of {best['branch']}, {best['result']}, {whose}.")
+    scores = {f"trial {best['trial']}": best, **best["baselines"]}
+    yield Table([("", best["metric"]), *((n, text.interval(s)) for n, s in scores.items())])
+    changed = [_change(key, c["from"], c["to"]) for key, c in best["changed_params"].items()]
+    changed += best["changed_files"] or []
+    if best["changed_files"] is None:
+        changed.append("perhaps its code, which is no longer stored")
+    yield Words(text.clipped(", ".join(changed), 1000) or "nothing.", "It changed")
+    if best["diff"]:
+        yield Code(best["diff"], "diff")
+    if more := best["diff_lines"] - len(best["diff"]):
+        yield Words(f"The difference has {text.count(more, 'more line')}.")
+
+
+def _change(key: str, old: object, new: object) -> str:
+    was, now = (json.dumps(value, ensure_ascii=False) for value in (old, new))
+    return f"{key} to {now}" if old is None else f"{key} from {was} to {now}"
+
+
+def _trials(data: Json) -> Iterator[Block]:
+    points = [
+        Point(row["trial"], row["branch"], row.get("value"), row.get("low"), row.get("high"))
+        for row in data["trials"]
+        if row["state"] != "running"
+    ]
+    if any(point.value is not None for point in points):
+        baselines = {name: score["value"] for name, score in data["best"]["baselines"].items()}
+        yield Heading("Trials")
+        yield Plot(data["metric"], data["higher_is_better"], points, baselines)
+
+
+def _branches(data: Json) -> Iterator[Block]:
+    yield Heading("Branches")
+    rows = [("branch", "spent", "trials", f"best {data['metric']}", "state")]
+    for branch in data["branches"]:
+        spent = f"{text.money(branch['spent_usd'])} of {text.money(branch['budget_usd'])}"
+        score = text.number(branch["best"]["value"]) if branch["best"] else ""
+        why = branch["reason"] or ("it ended its own turn" if branch["state"] == "done" else "")
+        state = text.clipped(f"{branch['state']}: {why}" if why else branch["state"], 300)
+        trials = f"{branch['trials']} of {branch['budget_trials']}"
+        rows.append((branch["id"], spent, trials, score, state))
+    if (rest := round(data["spent_usd"] - sum(b["spent_usd"] for b in data["branches"]), 6)) > 0:
+        rows.append(("(the lead)", text.money(rest), "", "", ""))
+    yield Table(rows)
+
+
+def _incidents(data: Json) -> Iterator[Block]:
+    yield Heading("Incidents")
+    rows = [("when", "agent", "kind", "what")]
+    for row in data["incidents"][:_INCIDENTS_MAX]:
+        again = f" ({row['times']} times)" if row["times"] > 1 else ""
+        what = text.clipped(row["text"], 300) + again
+        rows.append((_when(row["at"]), row["name"] or "", row["kind"], what))
+    yield Table(rows) if data["incidents"] else Words("None.")
+    if (more := len(data["incidents"]) - _INCIDENTS_MAX) > 0:
+        yield Words(f"And {more:,} more, which --json lists.")
+
+
+def _summaries(data: Json) -> Iterator[Block]:
+    if data["summaries"]:
+        yield Heading("In the agents' own words")
+        yield Words("All above is computed from the record. Openlab has checked nothing below.")
+    for summary in data["summaries"]:
+        yield Heading(f"{summary['name']} ({summary['agent']})", 3)
+        yield Quote(summary["text"])

@@ -1,0 +1,27 @@
+"""`openlab notify`: tries `[notify]` from where a real notice would be sent."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from openlab import settings
+from openlab.errors import Refusal
+from openlab.operations.call import Served
+from openlab.supervisor import variables
+from openlab.supervisor.notices import channels, wording
+
+
+async def test(call: Served) -> dict[str, Any]:
+    notice = wording.notice(call.workspace, "test", "this is a test.", "openlab agent list")
+    secrets = variables.secret(call.charter())
+    shell = {name: value for name, value in call.env.items() if name not in secrets}
+    ways = channels.of(settings.load(call.workspace).notify, notice, shell)
+    failures = [f"the {name} failed: {why}" for name, send in ways.items() if (why := await send())]
+    if failures or not ways:
+        raise Refusal(
+            "check-failed",
+            "; ".join(failures) or "openlab.toml has no command or webhook under [notify]",
+            "You would not hear of an end, a failure or a request that way.",
+            "Correct [notify] in openlab.toml, as docs/report.md shows, and try again.",
+        )
+    return {"sent": list(ways)}

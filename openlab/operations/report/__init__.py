@@ -1,0 +1,42 @@
+"""The morning report: all that the record says about one run of a proposal."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from openlab.operations import proposals
+from openlab.operations.call import Call
+from openlab.operations.report import incidents, trials, waiting
+from openlab.studies.proposals import approval as approvals
+from openlab.studies.statistics.metrics import METRICS
+
+Json = dict[str, Any]
+
+
+def report(call: Call, name: str, **_: object) -> Json:
+    status, approval = proposals.status(call, name), approvals.latest(call.record, name)
+    lead = call.tree.lead_of(approval.node.id)
+    agents = list(lead.downwards()) if lead else []
+    row = lead.row() if lead else {}
+    study = trials.study_of(call.record, approval)
+    metric = study.plan.evaluation.metric
+    data = {
+        **status,
+        "reported_at": time.time(),
+        "started_at": row.get("started_at"),
+        "ended_at": row.get("ended_at"),
+        "tokens": row.get("tokens", {"input": 0, "output": 0}),
+        "estimated_usd": row.get("estimated_usd", 0.0),
+        "metric": metric,
+        "higher_is_better": METRICS[metric].higher_is_better,
+        "trials": trials.history(call.record, approval, study),
+        "best": trials.best(call, approval, study),
+        "incidents": incidents.of(call, approval, agents),
+        "summaries": [
+            {"agent": agent.id, "name": incidents.name_of(agent), "text": agent.summary}
+            for agent in agents
+            if agent.summary and not agent.is_built_in
+        ],
+    }
+    return {**data, "waiting": list(waiting.of(call, approval, agents, data))}

@@ -1,0 +1,1 @@
+"""`[notify]`: tells the person of an end, a failure or a request."""
