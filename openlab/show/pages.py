@@ -52,7 +52,11 @@ def whole(reading: Reading, links: Links, path: str, query: Mapping[str, str]) -
 
 def content(reading: Reading, links: Links, view: View) -> Markup:
     can_act = not (links.is_shared or reading.source.at)
-    return Markup(render(view.template, links, can_act=can_act, **view.data))
+
+    def name_of(id_: str) -> str:
+        return agents.name_of(reading.tree.agents[id_]) if id_ in reading.tree.agents else id_
+
+    return Markup(render(view.template, links, can_act=can_act, name_of=name_of, **view.data))
 
 
 def error(source: Source, links: Links, refusal: Refusal) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import os
 import secrets
 import signal
 import socket
@@ -27,6 +28,7 @@ _USUAL_PORT = 8765
 def show(client: Client, port: float | None, at: str | None) -> Iterator[dict[str, Any]]:
     if client.root is None:
         raise person_required("show", "this is a spawned agent")
+    os.chdir(client.root)  # The paths that a page sends start there.
     source = Source(Workspace(Path(client.root)), at)
     try:
         with source.reading():  # So that the first page finds the tree built.

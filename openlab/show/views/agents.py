@@ -86,9 +86,11 @@ def _doing(reading: Reading, agent: Agent) -> str:
 
 
 def _chat(reading: Reading, lead: Agent) -> Json:
+    carriers = {m.id for m in reading.record.nodes("message", lead.id) if "comment" in m.data}
     told = [
         {"how": "told", "at": each["sent_at"], "error": None, **each}
         for each in reading.ask("agent messages", id=lead.id)["messages"]
+        if each["id"] not in carriers
     ]
     asked = [
         {**each, "how": "asked", "at": each["asked_at"], "state": "thinking"}

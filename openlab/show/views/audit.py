@@ -21,7 +21,7 @@ Json = dict[str, Any]
 _PAGE = 50
 _VERIFIED_S = 300
 _NODE_ID = re.compile(r"[a-z-]+:[0-9a-f]{12}")
-_TELLING = ("text", "state", "flag", "reason", "role", "branch", "study", "number", "params")
+_TELLING = ("text", "state", "flag", "reason", "role", "branch", "study", "about", "params")
 # Of other kinds, a shared page shows only that they are there.
 _SHARED_KINDS = {"agent", "charge", "trial", "result", "reuse", "start", "seal", "dataset", "key"}
 _SHARED_KINDS |= {"approval", "claim", "look", "amendment", "protected-amendment", "extension"}
@@ -144,5 +144,5 @@ def _gist(data: Mapping[str, Any]) -> str:
     if "models" in data:
         microusd = sum(each["microusd"] for each in data["models"].values())
         return f"{formats.money(microusd / 1e6)} so far"
-    said = [f"{key} {formats.value(data[key])}" for key in _TELLING if data.get(key)]
-    return ", ".join(said)[:240]
+    said = [formats.value(data[key]) for key in _TELLING if data.get(key)]
+    return " · ".join(said)[:240]

@@ -18,7 +18,18 @@ from openlab.studies.plans import seal
 from openlab.studies.trials import count, lineage
 
 Json = dict[str, Any]
-_EVIDENCE = ("approval", "trial", "result", "failure", "reuse", "claim", "looked", "start")
+_AMENDMENTS = ("amendment", "protected-amendment")
+_EVIDENCE: tuple[str, ...] = (
+    "approval",
+    "trial",
+    "result",
+    "failure",
+    "reuse",
+    "claim",
+    "looked",
+    "start",
+)
+_EVIDENCE += ("repeat", "reproduction", *_AMENDMENTS)
 _LOG_BYTES = 64 << 10
 _ARTIFACT_BYTES_MAX = 256 << 20
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
@@ -54,11 +65,7 @@ def one(reading: Reading, query: Query, name: str) -> View:
     data = {
         "study": status,
         "plan": (study.plan if study else plans.read(reading.root, name)).to_json(),
-        "amendments": [
-            node
-            for node in record.of_kinds("amendment", "protected-amendment")
-            if node.topic == name
-        ],
+        "amendments": [node for node in record.of_kinds(*_AMENDMENTS) if node.topic == name],
         "trials": trials,
         "scale": Scale.around(score[key] for score in scores for key in ("low", "value", "high")),
         "claims": _claims(reading, name) if study else [],

@@ -1,0 +1,38 @@
+"""`openlab show` as a process, and Chromium to look at it."""
+
+import json
+import shutil
+from contextlib import contextmanager
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.lab import PATIENCE_S
+
+expect.set_options(timeout=PATIENCE_S * 1000)
+
+
+class Show:
+    def __init__(self, lab, *flags):
+        self.process = lab.start("show --port 0", *flags, "--json")
+        self.url = json.loads(self.process.stdout.readline())["data"]["url"]
+        parts = urlsplit(self.url)
+        self.host, self.token = parts.netloc, parse_qs(parts.query)["token"][0]
+
+    def at(self, path="", **query):
+        return f"http://{self.host}/{path}?{urlencode({**query, 'token': self.token})}"
+
+    def close(self):
+        """Returns what it printed besides its address, which should be nothing."""
+        self.process.terminate()
+        return "".join(self.process.communicate())
+
+
+@contextmanager
+def chromium():
+    program = shutil.which("chromium")
+    assert program, "Chromium is not installed: run this through ./dev test"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
