@@ -23,7 +23,15 @@ from openlab.errors import as_refusal
 from openlab.sandbox.compute.local import Local
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.proposals.approval import Approval
-from openlab.supervisor import launching, prompts, restarts, resuming, starts, transcript
+from openlab.supervisor import (
+    launching,
+    prompts,
+    provisions,
+    restarts,
+    resuming,
+    starts,
+    transcript,
+)
 from openlab.supervisor.branches import BranchRules
 from openlab.supervisor.briefing import Briefing
 from openlab.supervisor.charter import Charter
@@ -37,6 +45,7 @@ from openlab.supervisor.provider import Provider, Wait
 from openlab.supervisor.service import Listener
 from openlab.supervisor.tree import Agent
 
+_FOR_A_GPU = "for a GPU"
 _POLL_S = 0.25
 _HELD_POLL_S = 5  # The wall clock can jump, and the person can raise `max_plan_percent`.
 
@@ -159,7 +168,8 @@ class Runner:
 
     def _approval(self) -> Approval | None:
         id_ = self.agent.data["approval"]
-        return Approval.of(self.supervisor.ledger.get(id_)) if id_ else None
+        ledger = self.supervisor.ledger
+        return Approval.of(ledger.get(id_)).followed(ledger) if id_ else None
 
     def _withheld(self) -> Withheld:
         return Withheld.of(self.supervisor.workspace, self.supervisor.ledger)
@@ -170,7 +180,12 @@ class Runner:
             self.rules.recall()
         else:
             shutil.rmtree(supervisor.workspace.agent_copy(agent.id), ignore_errors=True)
-            left_out = await trio.to_thread.run_sync(launching.seed, self._withheld(), agent)
+            changes = (
+                [] if agent.parent else provisions.head_start(supervisor.ledger, self._approval())
+            )
+            left_out = await trio.to_thread.run_sync(
+                launching.seed, self._withheld(), agent, changes
+            )
             supervisor.tell(agent, "task", prompts.task(agent, self._approval(), left_out))
         self.seeded.set()
 
@@ -246,11 +261,16 @@ class Runner:
         """One process, from its start to its end."""
         agent = self.agent
         instructions = prompts.instructions(self.charter.role(agent.data["role"]))
-        assignment = prompts.assignment(agent, self._approval())
+        workspace, approval = self.supervisor.workspace, self._approval()
+        instructions += provisions.notes(workspace, agent)
+        assignment = prompts.assignment(agent, approval)
+        theirs = provisions.environment(
+            workspace, self.supervisor.ledger, approval, self.charter.env
+        )
         self._crash, self._is_dropped = None, False
         self.meter.new_process()
         process, dialogue = launching.start(
-            self._withheld(), agent, self.charter, self.harness, instructions, assignment
+            self._withheld(), agent, self.charter, self.harness, instructions, assignment, theirs
         )
         conversation = self.conversation = Conversation(self, process, dialogue)
         async with trio.open_nursery() as nursery:
@@ -348,6 +368,8 @@ class Runner:
             self.move("waiting", self._held.reason, is_ticking=False)
         elif self.gates.held_by and not self.meter.in_flight:
             self.move("waiting", "for some of its budget to be returned")
+        elif self.supervisor.awaits_gpu(agent) and not self.meter.in_flight:
+            self.move("waiting", _FOR_A_GPU, is_ticking=False)
         elif not conversation.is_resting or agent.undelivered:
             self.move("running", "")
         else:
@@ -363,6 +385,8 @@ class Runner:
         agent = self.agent
         if self.shut_for:
             self.move("waiting", self.shut_for, is_ticking=False)
+        elif self.supervisor.awaits_gpu(agent):
+            self.move("waiting", _FOR_A_GPU, is_ticking=False)
         elif agent.live_children() or agent.trials:
             self.move("idle", "")
         elif agent.requests:

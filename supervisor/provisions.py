@@ -1,0 +1,67 @@
+"""What an agent is given of the person's repository, beyond a copy of its files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from openlab import files
+from openlab.ledger.record import Record
+from openlab.sandbox.git import Change
+from openlab.studies.plans import seal
+from openlab.studies.proposals.approval import Approval
+from openlab.studies.script import jobs
+from openlab.studies.trials import changes
+from openlab.supervisor.tree import Agent
+from openlab.workspace import Workspace
+
+_NOTES = {
+    "CLAUDE.md": "The project's notes for agents",
+    ".claude/CLAUDE.md": "The project's notes for agents",
+    "AGENTS.md": "The project's notes for agents",
+    "PLAYBOOK.md": "The person's standing advice",
+}
+_BYTES_MAX = 24_000  # Each. Together they must fit in one argument of a command.
+
+
+def notes(workspace: Workspace, agent: Agent) -> str:
+    """From the person's files, not an agent's. The CLIs are told to load no project settings."""
+    texts, in_copy = dict(_texts(workspace.root)), workspace.agent_copy(agent.id) / "AGENTS.md"
+    is_native = agent.data["harness"] == "codex" and in_copy.is_file()  # Codex reads that itself.
+    given = {texts.get("AGENTS.md")} if is_native else set()
+    sections = []
+    for name, text in texts.items():
+        if text not in given:  # One is often a link to another.
+            sections.append(f"\n\n## {_NOTES[name]}, from {name}\n\n{text}")
+        given.add(text)
+    return "".join(sections)
+
+
+def _texts(root: Path) -> Iterator[tuple[str, str]]:
+    for name in _NOTES:
+        with suppress(OSError, ValueError, RuntimeError):  # Not there, or a link to elsewhere.
+            with files.open_inside(root, (root / name).resolve().relative_to(root)) as file:
+                whole = files.decode(file.read(4 * _BYTES_MAX)).replace("\0", "").strip()
+            text = whole.encode()[:_BYTES_MAX].decode(errors="ignore")
+            if text:
+                yield name, text if text == whole else f"{text}\n\n(The rest is in {name}.)"
+
+
+def head_start(record: Record, approval: Approval | None) -> list[Change]:
+    """The changes of the result that the proposal starts from."""
+    if approval is None or (result := approval.start_from(record)) is None:
+        return []
+    study = seal.sealed(record, approval.study)
+    assert study
+    return changes.files(record.objects, study, record.get(result.data["trial"]).data["snapshot"])
+
+
+def environment(
+    workspace: Workspace, record: Record, approval: Approval | None, shell: Mapping[str, str]
+) -> list[Path]:
+    """A script's interpreter and packages, so that its agents can read and try them."""
+    study = seal.sealed(record, approval.study) if approval else None
+    if study is None or not study.plan.is_script:
+        return []
+    return jobs.environment(study.plan, workspace.root, shell.get("HOME")).install(shell)
