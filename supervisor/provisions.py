@@ -13,7 +13,6 @@ from openlab.studies.plans import seal
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.script import jobs
 from openlab.studies.trials import changes
-from openlab.supervisor.tree import Agent
 from openlab.workspace import Workspace
 
 _NOTES = {
@@ -25,17 +24,12 @@ _NOTES = {
 _BYTES_MAX = 24_000  # Each. Together they must fit in one argument of a command.
 
 
-def notes(workspace: Workspace, agent: Agent) -> str:
-    """From the person's files, not an agent's. The CLIs are told to load no project settings."""
-    texts, in_copy = dict(_texts(workspace.root)), workspace.agent_copy(agent.id) / "AGENTS.md"
-    is_native = agent.data["harness"] == "codex" and in_copy.is_file()  # Codex reads that itself.
-    given = {texts.get("AGENTS.md")} if is_native else set()
-    sections = []
-    for name, text in texts.items():
-        if text not in given:  # One is often a link to another.
-            sections.append(f"\n\n## {_NOTES[name]}, from {name}\n\n{text}")
-        given.add(text)
-    return "".join(sections)
+def notes(root: Path) -> str:
+    """From the person's files, not an agent's. Under Openlab, neither CLI reads them itself."""
+    names: dict[str, str] = {}
+    for name, text in _texts(root):
+        names.setdefault(text, name)  # One is often a link to another.
+    return "".join(f"\n\n## {_NOTES[name]}, from {name}\n\n{text}" for text, name in names.items())
 
 
 def _texts(root: Path) -> Iterator[tuple[str, str]]:

@@ -262,7 +262,7 @@ class Runner:
         agent = self.agent
         instructions = prompts.instructions(self.charter.role(agent.data["role"]))
         workspace, approval = self.supervisor.workspace, self._approval()
-        instructions += provisions.notes(workspace, agent)
+        instructions += provisions.notes(workspace.root)
         assignment = prompts.assignment(agent, approval)
         theirs = provisions.environment(
             workspace, self.supervisor.ledger, approval, self.charter.env

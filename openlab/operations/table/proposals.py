@@ -13,7 +13,10 @@ OPERATIONS = (
         "write",
         "operations.drafting:new",
         PROPOSAL,
-        Argument("--from", "A text file with the question.", "path", required=True),
+        Argument("--from", "A text file with the question.", "path"),
+        Argument(
+            "--after", "Start from this proposal's best result and findings.", shown_as="NAME"
+        ),
         Argument("--mode", "The kind of study to make.", choices=TEMPLATES),
         Argument("--study", "An existing study to use instead.", shown_as="NAME"),
         Argument("--budget-usd", "Dollars for the whole tree.", "number", default=5.0),
