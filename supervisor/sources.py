@@ -17,6 +17,8 @@ from openlab.studies.literature.library import Library, Source
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.indexes import Indexes
 
+_READING_S_MAX = 600
+
 
 @dataclass(frozen=True)
 class Intake:
@@ -63,11 +65,16 @@ class Intake:
         ledger, file = self.supervisor.ledger, await trio.to_thread.run_sync(reference, content)
         async with self.supervisor.lock(file):
             if (pdf := ledger.first("pdf", file=file)) is None:
-                read, objects = "openlab.studies.literature.pdf:read", self.supervisor.objects
-                data = await self.supervisor.workers.call(read, objects, content, origin)
-                pdf = ledger.append(Entry("pdf", "", data))
+                pdf = ledger.append(Entry("pdf", "", await self._read(content, origin)))
         known = None if of else ledger.first("source", self.name, pdf=pdf.id)
         return known or self._note([library.copy(pdf, origin, of)])[0]
+
+    async def _read(self, content: bytes, origin: str) -> Any:
+        read, objects = "openlab.studies.literature.pdf:read", self.supervisor.objects
+        with trio.move_on_after(_READING_S_MAX):  # This kills the worker.
+            return await self.supervisor.workers.call(read, objects, content, origin)
+        message = f"{origin} was still being read after {_READING_S_MAX} seconds"
+        raise Refusal("bad-pdf", message, "It was not added.", "Split it, or get another copy.")
 
     async def full_text(self, source: Source) -> Node:
         """The sighting that holds the source's PDF, which is fetched if need be."""

@@ -112,7 +112,8 @@ async def amend(call: Served, name: str, reason: str) -> Json:
         entries.insert(0, call.signed("protocol-change", name, data, shown))
     with call.supervisor.ledger.transaction():
         nodes = [call.supervisor.ledger.append(entry) for entry in entries]
-    return {"study": name, "amendment": nodes[-1].id, "changes": changed, "signed": is_protected}
+    about = {"study": name, "template": "review", "amendment": nodes[-1].id}
+    return {**about, "changes": changed, "signed": is_protected}
 
 
 def status(call: Call, name: str) -> Json:

@@ -40,6 +40,7 @@ _SILENT_LATEX = (
     r"[\d.]+\\(?:\w*width|\w*height|baselineskip)\b|\\(?:pdf\w+|\w*penalty|tolerance) *= *\d+",
     _ADDRESS,
 )
+_MARKER = r"(?m)^[ \t>]*\d{1,2}[.)](?= )"
 _FORMULA = r"(?s)(?<!\\)\$\$?.+?(?<!\\)\$\$?|\\[(\[].+?\\[)\]]"
 _DISPLAYED = r"(?s)\\begin\{(?:equation|align|gather|multline|eqnarray)\*?\}.*?\\end\{(?!array)"
 
@@ -88,7 +89,11 @@ def markdown(path: str, source: str) -> Part:
     part.take(r"(?<=\]\()[^\s()]*[a-zA-Z#/][^\s()]*")
     part.take(_ADDRESS)
     part.take(r"(?ms)^#+ *(?:References|Bibliography) *$.*?(?=^#|\Z)")
-    part.take(r"(?m)^[ \t>]*\d{1,2}[.)](?= )|(?<=# )\d{1,2}(?:\.\d{1,2})*\.?(?= +[A-Z])")
+    for marker in part.find(_MARKER):
+        above = re.split(r"\n\s*\n", source[: marker.start])[-1]  # Else it ends a wrapped sentence.
+        if not above.strip() or re.search(_MARKER, above) or marker.text.strip(" \t>.)") == "1":
+            part.cover(marker.start, marker.end)
+    part.take(r"(?<=# )\d{1,2}(?:\.\d{1,2})*\.?(?= +[A-Z])")
     part.formulas = part.find(r"\$\$[^$]+\$\$|\$(?=[^\s\d])[^$\n]+(?<=\S)\$")
     part.quotations = part.find(_QUOTATION.replace("``|", "")) + part.find(r"(?m)(?:^>.*\n?)+")
     return part

@@ -18,7 +18,7 @@ _NUMBER = re.compile(
 _PLACE = r"\(?[A-Z]?\d+(?:\.\d+)*[a-z]?\)?(?![.,]?\d|\s*\\?%)"
 _NO_MEASUREMENT = re.compile(
     rf"""(?:(?i:\b(?:(?:sub)?sections?|chapters?|appendix|appendices|figures?|tables?|equations?
-            |theorems?|lemmas?|algorithms?|listings?|footnotes?|pages?|hypothes[ie]s|experiments?
+            |theorems?|lemmas?|algorithms?|listings?|footnotes?|pages?|hypothes[ie]s|experiment
             |(?:secs?|figs?|tabs?|eqn?s?|ch|pp?|vol|no)\.(?=[\s~]*\(?\d+(?![.]\d))
             |(?:secs?|figs?|tabs?|eqn?s?)\.))|\u00a7+|\\S)
         [\s~]*(?!0){_PLACE}(?:(?:,?\s+(?:and|to|or)\s+|\s*[-\u2013]+\s*)(?!0){_PLACE})*
@@ -27,7 +27,7 @@ _NO_MEASUREMENT = re.compile(
     re.VERBOSE,
 )
 _NAME = re.compile(r"[^\W\d_][\w.-]*\Z")  # As before the digits of ResNet-50.
-_PERCENT = re.compile(r"[\s~}$]*(?:\\,)?\\?%|\s+per\s?cent")
+_PERCENT = re.compile(r"[\s~{}$]*(?:\\,)?\\?%|\s+per\s?cent")
 _VALUE_BEFORE = re.compile(
     r"""(?:\b(?:is|was|are|were|at|reach\w*|scor\w*|about|only|over|than)|[=<>|&$\u2212\u00b1]
     |(?<!as\s)(?<!end\s)(?<!start\s)(?<!summer\s)(?<!winter\s)\bof|(?<![\d-])-)[\s~{*]*\Z""",
@@ -67,8 +67,8 @@ def _within(at: int, spans: Sequence[Span]) -> bool:
 
 def _declared(prose: str, constants: Collection[str]) -> Iterator[Span]:
     for constant in constants:
-        words = (re.escape(word).replace("%", r"\\?%") for word in constant.split())
-        pattern = r"(?<!\d)(?<!\d[.,])" + r"[\s~]+".join(words) + r"(?![.,]?\d|\s*\\?%)"
+        words = (re.escape(word).replace("%", r"\{?\\?%\}?") for word in constant.split())
+        pattern = r"(?<!\d)(?<!\d[.,])" + r"[\s~]+".join(words) + r"(?![.,]?\d|[\s{]*\\?%)"
         yield from (Span(*match.span()) for match in re.finditer(pattern, prose))
 
 

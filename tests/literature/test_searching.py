@@ -87,3 +87,17 @@ def test_an_address_from_an_index_cannot_reach_this_machine(indexes):
     with pytest.raises(Refusal, match="larger than"):
         web.get(f"{indexes.url}/files/a", [indexes.url], 3)
     assert not any(map(web.is_public, ["10.0.0.1", "::ffff:127.0.0.1", "64:ff9b::a00:1"]))
+
+
+def test_anyone_may_search_wider_and_only_the_person_may_lower_the_floor(lab, indexes, review):
+    lab.ok("study discover r")
+    lab.edit("r/study.toml", 'regression"] ', 'regression", "lasso"] ')
+    assert lab.run("study amend r --reason wider").stdout.startswith("Recorded as")
+    assert len(lab.ok("study discover r")["searches"]) == 8
+
+    lab.edit("r/study.toml", "floor = 0.9", "floor = 0.1")
+    assert lab.refused("study amend r --reason lower")["code"] == "person-required"
+    assert lab.call("study status", name="r")["coverage"]["floor"] == 0.9
+    lab.signed("study amend r --reason lower")
+    assert "0.9 -> 0.1" in lab.screen
+    assert lab.call("study status", name="r")["coverage"]["floor"] == 0.1

@@ -163,7 +163,7 @@ def test_any_character_can_be_set():
     assert typesetting.by_pdflatex("\n\n".join(tex.escaped(f"a{c}") for c in characters))
 
 
-def test_a_binding_goes_stale_when_a_better_trial_comes(lab):
+def test_a_binding_goes_stale_when_a_better_trial_or_an_amendment_comes(lab):
     new(lab, "markdown")
     lab.write("s/paper/paper.md", "{{include more.md}}")
     lab.write("s/paper/more.md", "> Averages are hard to beat\n> in practice {{theirs.cite}}\n")
@@ -180,3 +180,10 @@ def test_a_binding_goes_stale_when_a_better_trial_comes(lab):
     page = lab.call("paper show", name="s")["html"]
     assert f">{look['metrics']['mae']['value']:.3f}</a> (selected from 4 trials)" in page
     assert "1 look at the holdout" in page
+
+    lab.edit("s/study.toml", "season = 7", "season = 3")
+    lab.signed("study amend s --reason 'A shorter season.'")
+    assert "changed evaluation.season" in lab.refused("paper check s")["message"]
+    lab.write("s/paper/paper.toml", 'paper = { main = "paper.md" }')
+    lab.write("s/paper/paper.md", "It took {{study:s.trials}} trials.")
+    assert "evaluation.season: 7 to 3</td><td>A shorter" in lab.call("paper show", name="s")["html"]

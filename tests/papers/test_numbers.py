@@ -20,6 +20,7 @@ def typed(read, text, *constants):
         ("We drew 2000 test images, and the error was 1999.", ["2000", "1999"]),
         ("In Table 2, 0.93 is best; see Figure 3 and 0.5.", ["0.93", "0.5"]),
         ("It scores \uff19\uff13 on ResNet-50, mae0.93.", ["\uff19\uff13", "0.93"]),
+        ("The score was\n42. That is all.", ["42"]),
         ("With $p < 0.05$ and $n = 442$.", ["0.05", "442"]),
         ("Efron et al. (2004) and, in 2019, Li [12] used data from 2012 to 2015.", []),
         ("Sections 2 and 3.1, Fig. 4b, Eq. (5), p. 12 and \u00a76 of 3 May 2021.", []),
@@ -64,6 +65,6 @@ def test_markdown_is_read_for_what_it_prints():
 
 
 def test_a_declared_constant_covers_only_itself():
-    text = r"95\% intervals, 5 folds, 95 wins, 0.5, 15, 5.5, 5\% and 7 days, 7 wins"
+    text = r"95\% intervals, 5 folds, 95{\%}, 95 wins, 0.5, 15, 5.5, 5\% and 7 days, 7 wins"
     found = typed(dialects.latex, text, "95%", "5", "7 days")
     assert found == ["95", "0.5", "15", "5.5", "5%", "7"]

@@ -58,6 +58,11 @@ def claim(data: Json) -> list[str]:
     return [f"{data['claim']} is {data['verdict']}{why}.", *text.quoted(data["text"])]
 
 
+def amend(data: Json) -> list[str]:
+    how = "Signed and recorded" if data["signed"] else "Recorded"
+    return [f"{how} as {data['amendment']}:", *text.changes(data["changes"])]
+
+
 def _table(rows: list[Json]) -> list[str]:
     cells = [
         [
