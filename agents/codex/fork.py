@@ -12,12 +12,20 @@ from openlab.agents.sessions.usage import response_tokens
 
 class CodexFork(AppServer, Fork):
     def __init__(self, params: Json) -> None:
-        super().__init__("thread/resume", {**params, "excludeTurns": True}, self._opened)
+        self._params = {**params, "excludeTurns": True}
+        super().__init__("thread/resume", self._params, self._resumed, may_fail=True)
         self._thread = self._model = ""
 
     def admit(self, gate: str, note: str | None = None) -> None:
         params = {"threadId": self._thread, "expectedTurnId": gate, "prompt": self.question}
         self._ask("thread/sample", {**params, "allowInProgressTurn": True}, self._sampled)
+
+    def _resumed(self, result: Json) -> Iterator[ev.Event]:
+        """Resuming the copy keeps the prompt cache, but only `thread/fork` can change provider."""
+        if result.get("modelProvider") == self._params["modelProvider"]:
+            yield from self._opened(result)
+        else:
+            self._ask("thread/fork", self._params, self._opened)
 
     def _opened(self, result: Json) -> Iterator[ev.Event]:
         self._thread, self._model = str(result["thread"]["id"]), str(result["model"])

@@ -15,7 +15,7 @@ _QUIET = ("item/agentMessage/delta", "item/commandExecution/outputDelta", "hook/
 
 
 class AppServer(Dialogue):
-    def __init__(self, method: str, params: Json, then: Then) -> None:
+    def __init__(self, method: str, params: Json, then: Then, may_fail: bool = False) -> None:
         """Greet the server, and make this first call."""
         super().__init__()
         self._asked: dict[int, tuple[str, Then | None, bool]] = {}
@@ -23,7 +23,7 @@ class AppServer(Dialogue):
 
         def greeted(_: Json) -> Iterable[ev.Event]:
             self._send({"method": "initialized"})
-            self._ask(method, params, then)
+            self._ask(method, params, then, may_fail)
             return ()
 
         client = {"name": "openlab", "version": openlab.__version__}

@@ -154,6 +154,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_response(reply.status)
             for name, value in reply.headers.items():
                 self.send_header(name, str(value))
+            self.send_header("request-id", f"req_{uuid.uuid4().hex}")
             self.send_header("content-type", kind)
             self.send_header("content-length", str(len(data) + reply.is_cut))
             self.end_headers()
