@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO
@@ -12,6 +13,7 @@ from typing import IO
 import psutil
 import trio
 
+from openlab import wire
 from openlab.sandbox import warden
 from openlab.sandbox.bubblewrap import Box, Bubblewrap
 from openlab.supervisor.hookport import HookPort
@@ -41,8 +43,16 @@ async def exit_of(process: psutil.Process) -> None:
 
 
 def _stream(pipe: IO[bytes] | None) -> trio.lowlevel.FdStream:
-    with pipe or open(os.devnull, "wb") as file:
-        return trio.lowlevel.FdStream(os.dup(file.fileno()))
+    assert pipe
+    with pipe:
+        return trio.lowlevel.FdStream(os.dup(pipe.fileno()))
+
+
+def _endless_pipe() -> tuple[int, int]:
+    """Its reader is a writer too, so it never reads an end, even when the supervisor has died."""
+    with tempfile.TemporaryDirectory(dir=wire.sockets_home()) as folder:
+        os.mkfifo(path := os.path.join(folder, "pipe"), 0o600)
+        return os.open(path, os.O_RDWR), os.open(path, os.O_WRONLY)
 
 
 class Process:
@@ -61,6 +71,10 @@ class Process:
         self.port = port
         self._mark = None if bubblewrap else env[MARK]
         far_end, self._lifeline = os.pipe()
+        if terminal is not None:
+            reader, writer = os.dup(terminal), os.open(os.devnull, os.O_WRONLY)
+        else:  # At the end of its input Codex stops, but Claude Code walks through its gates.
+            reader, writer = os.pipe() if port else _endless_pipe()
         if bubblewrap:
             argv = bubblewrap.wrap(box, argv)
         else:
@@ -71,7 +85,7 @@ class Process:
                 argv,
                 cwd=box.cwd,
                 env=env,
-                stdin=subprocess.PIPE if terminal is None else terminal,
+                stdin=reader,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=() if bubblewrap else (far_end,),
@@ -79,14 +93,16 @@ class Process:
             )
         except BaseException:
             os.close(self._lifeline)
+            os.close(writer)
             raise
         finally:
             os.close(far_end)
+            os.close(reader)
         self.pid = self._popen.pid
         self._outer = psutil.Process(self.pid)
         self._inner: list[psutil.Process] = []
-        pipes = (self._popen.stdin, self._popen.stdout, self._popen.stderr)
-        self.stdin, self.stdout, self.stderr = map(_stream, pipes)
+        self.stdin = trio.lowlevel.FdStream(writer)
+        self.stdout, self.stderr = _stream(self._popen.stdout), _stream(self._popen.stderr)
 
     async def wait(self) -> int:
         await exit_of(self._outer)
