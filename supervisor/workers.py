@@ -19,6 +19,8 @@ from openlab.errors import Refusal, as_refusal
 
 _IDLE_S = 60
 _LENGTH_BYTES = 8
+# So that a worker gives large arrays back. Otherwise it keeps its peak for as long as it lives.
+_LEAN = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_THRESHOLD_": str(2 << 20)}
 
 
 def _framed(value: object) -> bytes:
@@ -58,7 +60,7 @@ class Workers:
     async def _start(self) -> trio.Process:
         command = [sys.executable, "-m", __name__]
         return await trio.lowlevel.open_process(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={**os.environ, **_LEAN}
         )
 
     async def _end(self, worker: trio.Process) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import io
 import os
 import shutil
 from collections.abc import Sequence
@@ -12,6 +11,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from openlab import files
 from openlab.ledger.nodes import Node, digest
@@ -94,7 +95,11 @@ def to_bytes(frame: pd.DataFrame) -> bytes:
 
 
 def load(objects: Objects, ref: str) -> pd.DataFrame:
-    return pd.read_parquet(io.BytesIO(objects.get(ref)))
+    """Column by column, which holds far less at once."""
+    file = pq.ParquetFile(pa.BufferReader(objects.get(ref)))
+    names = file.schema_arrow.names
+    columns = {name: file.read([name], use_threads=False).to_pandas()[name] for name in names}
+    return pd.DataFrame(columns, copy=False)
 
 
 def _split(
