@@ -56,7 +56,7 @@ def _checked(answer: Json, probe: Json) -> Json:
     if not isinstance(answer["predictions"], list) or len(answer["predictions"]) != size:
         raise ValueError
     sizes = {"rows": size, "training": 1, "spread": 1}
-    return {"predictions": answer["predictions"]} | {
+    return {"predictions": answer["predictions"], "padded": answer.get("padded")} | {
         part: {name: np.array(v, float).reshape(length) for name, v in answer[part].items()}
         if probe["fit"] or part == "rows"
         else {}
@@ -96,12 +96,6 @@ def _differences(one: list[Json], other: list[Json], spread: float) -> Iterator[
             yield _Difference(index, None)
 
 
-def _has_the_same_columns(run: Run) -> bool:
-    return all(
-        list(a["rows"]) == list(b["rows"]) for a, b in zip(run.walked, run.stepped, strict=True)
-    )
-
-
 def _gap_repeats(feature: str | None, run: Run, again: Run) -> bool:
     """Noise does not hide a leak that moves a value by the same amount in both runs."""
 
@@ -117,6 +111,25 @@ def _gap_repeats(feature: str | None, run: Run, again: Run) -> bool:
     except (KeyError, TypeError, ValueError):
         return False
     return not is_rounding and len(set(repeated.round(6))) >= max(_REPEATS_MIN, len(one) / 2)
+
+
+def _incomparable(run: Run, again: Run, spread: float) -> set[str | None]:
+    """The features that honest code may get differently in the two processes, and None likewise."""
+    varying = {
+        difference.feature
+        for sides in ((run.walked, again.walked), (run.stepped, again.stepped))
+        for difference in _differences(*sides, spread)
+    }
+    if varying or not _close(run.predictions, again.predictions, spread):
+        varying.add(None)
+    varying -= {feature for feature in varying if _gap_repeats(feature, run, again)}
+    for a, b in zip(run.walked, run.stepped, strict=True):
+        if list(a["rows"]) != list(b["rows"]):  # Then the two fitted different models.
+            both = {**a["rows"], **b["rows"]}
+            # Which category has no indicator of its own depends on which have come up.
+            own = a["rows"].keys() ^ b["rows"].keys()
+            varying |= {None, *(name for name in own if set(both[name]) <= {0, 1})}
+    return varying
 
 
 def _gains_from_the_future(y: pd.Series, probes: Sequence[Json], run: Run, again: Run) -> bool:
@@ -149,16 +162,12 @@ def verdict(
         return "passed"
     if again is None:
         return None
-    varying = {
-        difference.feature
-        for sides in ((run.walked, again.walked), (run.stepped, again.stepped))
-        for difference in _differences(*sides, spread)
-    }
-    if varying or not _close(run.predictions, again.predictions, spread):
-        varying.add(None)
-    varying -= {feature for feature in varying if _gap_repeats(feature, run, again)}
-    if not _has_the_same_columns(run):  # Then the two processes fitted different models.
-        varying.add(None)
+    pairs = zip(again.walked, again.stepped, strict=True)
+    if all(_close(a["predictions"], b["padded"], spread) for a, b in pairs):
+        found = [difference for difference in found if difference.feature is not None]
+        if not found:
+            return "passed"
+    varying = _incomparable(run, again, spread)
     leaks = [difference for difference in found if difference.feature not in varying]
     if not leaks and _gains_from_the_future(y, probes, run, again):
         leaks = found

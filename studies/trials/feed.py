@@ -44,6 +44,9 @@ def write(
     with open(path, "wb") as file:
         for index, unit in enumerate(units):
             step = bounds(rows, plan, unit) | {"fit": index == 0 or unit in refits, "audit": audit}
+            if audit:  # Where its fold ends.
+                later = [bounds(rows, plan, each)["start"] for each in refits if each > unit]
+                step["until"] = min(later, default=len(rows))
             known = step["known"]
             recent = table[max(0, known - _RECENT_ROWS) : known]
             pending = _masked(table[known : step["end"]], recent, given, rng)

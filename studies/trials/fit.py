@@ -137,6 +137,12 @@ def _walk(study: Study, inputs: str, messages: Iterator[bytes]) -> Iterator[obje
     ]
 
 
+def _padded(x: pd.DataFrame, until: int) -> pd.DataFrame:
+    """As many rows as a walk predicts at once, since a model's random draws may depend on that."""
+    index = pd.RangeIndex(x.index[0], until)
+    return x.iloc[np.minimum(np.arange(len(index)), len(x) - 1)].set_axis(index)
+
+
 def _step(study: Study, messages: Iterator[bytes]) -> Iterator[object]:
     past: list[pa.Table] = []
     model, columns, since, first_known = None, pd.Index([]), 0, 0
@@ -163,6 +169,10 @@ def _step(study: Study, messages: Iterator[bytes]) -> Iterator[object]:
         if len(predictions) != len(new):
             sys.exit(f"predict() gave {len(predictions)} predictions for {len(new)} rows.")
         evidence = _evidence(x, slice(step["start"], None), training) if step["audit"] else {}
+        if step["audit"] and study.task["salt"]:
+            with suppress(Exception):
+                padded = study.predict(copy.deepcopy(model), _padded(new, step["until"]))
+                evidence["padded"] = padded[step["start"] - since : len(new)]
         yield {"predictions": predictions[step["start"] - since :], **evidence}
 
 
