@@ -14,6 +14,7 @@ Json = dict[str, Any]
 CALLABLE = (
     *("agent tell", "agent btw", "agent pause", "agent resume", "agent stop", "agent budget"),
     *("inbox decide", "raid add", "raid close", "comment add", "comment reply"),
+    *("paper build", "confirm"),
 )
 _one_guess_at_a_time = threading.Lock()
 

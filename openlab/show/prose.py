@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from urllib.parse import unquote, urlsplit
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from openlab.show import papers
 from openlab.show.links import Links
 from openlab.show.source import Reading
 
@@ -16,6 +18,22 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "striketh
 
 
 def rendered(reading: Reading, links: Links, path: str, text: str) -> Markup:
+    bound, problems = papers.rendered(reading, links, path, text)
+    if bound is None and path.lower().endswith(".tex"):
+        bound = Markup("<pre>{}</pre>").format(_latex_as_text(text))
+    return problems + (_markdown(links, path, text) if bound is None else bound)
+
+
+def _latex_as_text(source: str) -> str:
+    from pylatexenc.latex2text import LatexNodes2Text
+
+    try:
+        return re.sub(r"\n\s*\n", "\n\n", LatexNodes2Text().latex_to_text(source)).strip()
+    except Exception:  # Half-typed LaTeX fails there in many ways.
+        return source
+
+
+def _markdown(links: Links, path: str, text: str) -> Markup:
     tokens = _MARKDOWN.parse(text)
     for token in (each for block in tokens for each in (block, *(block.children or ()))):
         _make_safe(token, links, posixpath.dirname(path))

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp
 
 from openlab.errors import Refusal, as_refusal, unknown, usage
 from openlab.operations.shelf import Shelf
-from openlab.show import acts, pages, prose
+from openlab.show import acts, pages, papers, prose
 from openlab.show.links import Links
 from openlab.show.pulse import Pulse
 from openlab.show.safety import INERT, Safety
@@ -28,6 +28,7 @@ from openlab.show.views import studies
 Json = dict[str, Any]
 _BODY_BYTES_MAX = 16 << 20
 _STATUS = {"not-found": 404, "usage": 400, "bug": 500}
+_KEPT = {"cache-control": "private, max-age=86400"}  # The next token is a new address.
 _IMAGES = {"image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml"}
 
 
@@ -38,9 +39,10 @@ def application(source: Source, token: str) -> ASGIApp:
         Route("/static/{name}", _guarded(site.static)),
         Route("/raw/{path:path}", _guarded(site.raw)),
         Route("/artifacts/{result}/{name:path}", _guarded(site.artifact)),
+        Route("/sheets/{paper}/{number:int}", _guarded(site.sheet)),
         Route("/api/preview", _guarded(site.preview), methods=["POST"]),
         Route("/api/save", _guarded(site.save), methods=["POST"]),
-        Route("/api/{group}/{verb}", _guarded(site.operation), methods=["POST"]),
+        Route("/api/{name:path}", _guarded(site.operation), methods=["POST"]),
         Route("/{path:path}", site.page),
     ]
     return Safety(Starlette(routes=routes), token)
@@ -67,8 +69,7 @@ class _Site:
         known = {each.name: each for each in (files(__package__) / "static").iterdir()}
         if name not in known:
             raise unknown("file", name, known)
-        kept = {"cache-control": "private, max-age=86400"}  # The next token is a new address.
-        return Response(known[name].read_bytes(), 200, kept, mimetypes.guess_type(name)[0])
+        return Response(known[name].read_bytes(), 200, _KEPT, mimetypes.guess_type(name)[0])
 
     def raw(self, _: Json, path: str) -> Response:
         with self._source.reading() as reading:
@@ -77,6 +78,11 @@ class _Site:
     def artifact(self, _: Json, result: str, name: str) -> Response:
         with self._source.reading() as reading:
             return _inert(name, studies.artifact(reading, result, name))
+
+    def sheet(self, _: Json, paper: str, number: int) -> Response:
+        with self._source.reading() as reading:
+            picture = papers.sheet(reading, paper, number)
+        return Response(picture, headers=_KEPT, media_type="image/png")
 
     def preview(self, body: Json) -> Response:
         path, text = _texts(body, "path", "text")
@@ -91,9 +97,9 @@ class _Site:
             version = shelf.save(*_texts(body, "path", "text", "version"))
         return JSONResponse({"ok": True, "data": {"version": version}})
 
-    def operation(self, body: Json, group: str, verb: str) -> Response:
+    def operation(self, body: Json, name: str) -> Response:
         self._require_present()
-        if (name := f"{group} {verb}") not in acts.CALLABLE:
+        if (name := name.replace("/", " ")) not in acts.CALLABLE:
             raise unknown("operation of the page", name, acts.CALLABLE)
         answer = acts.call(str(self._source.workspace.root), name, body)
         return Response(json.dumps(answer), media_type="application/json")

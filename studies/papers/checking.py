@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,11 +28,15 @@ PICTURES = {
 
 
 class Paper:
-    def __init__(self, record: Record, root: Path, name: str) -> None:
+    def __init__(
+        self, record: Record, root: Path, name: str, unsaved: Mapping[str, str] | None = None
+    ) -> None:
         self.record, self.name = record, name
         self._file = manifest.file_of(root, name)
         self.manifest = self._file.parse(Manifest)
-        self.manuscript = Manuscript.read(root, manifest.folder_of(name), self.manifest.paper.main)
+        self.manuscript = Manuscript.read(
+            root, manifest.folder_of(name), self.manifest.paper.main, unsaved or {}
+        )
         self.bibliography = Bibliography(record, self.manuscript)
         self.bindings: dict[str, Binding | None] = {}  # None for one that stands for nothing.
         self.uses: dict[str, list[Use]] = {}  # By file.

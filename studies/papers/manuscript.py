@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
@@ -24,14 +24,15 @@ class Manuscript:
     root: Path
     folder: str  # From the root.
     is_latex: bool
+    unsaved: Mapping[str, str]  # What an editor holds of a file, by its path from the root.
     parts: dict[str, Part] = field(default_factory=dict)  # The main one is first.
     assets: dict[str, bytes] = field(default_factory=dict)
     paths: dict[str, str] = field(default_factory=dict)  # From a name in the text to its file.
     problems: list[Problem] = field(default_factory=list)
 
     @classmethod
-    def read(cls, root: Path, folder: str, main: str) -> Manuscript:
-        manuscript = cls(root, folder, main.endswith(".tex"))
+    def read(cls, root: Path, folder: str, main: str, unsaved: Mapping[str, str]) -> Manuscript:
+        manuscript = cls(root, folder, main.endswith(".tex"), unsaved)
         manuscript._include(Part("paper.toml", "", ""), Span(0, 0, main))
         if not manuscript.is_latex:
             for path in sorted((root / folder).glob("*.bib")):
@@ -40,6 +41,8 @@ class Manuscript:
 
     def _first(self, names: Iterable[str], bytes_max: int) -> tuple[str, bytes] | None:
         for name in map(posixpath.normpath, names):
+            if (text := self.unsaved.get(f"{self.folder}/{name}")) is not None:
+                return name, text.encode(errors="replace")
             try:
                 if not name.startswith(("/", ".")):
                     return name, files.read_inside(self.root, f"{self.folder}/{name}", bytes_max)

@@ -12,6 +12,7 @@ from tests.support import typesetting
 from tests.support.indexes import paper
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import steps
+from tests.support.pages import words_at
 
 PDF = typesetting.pages("The loss fell to 10.88, by \u22120.88.", "The accuracy was 0.88 in all.")
 QUOTE = "The accuracy was 0.88"
@@ -47,6 +48,7 @@ def test_a_review_from_its_search_to_its_evidence(lab, indexes, review):
     assert lab.ok("study screen r", walled, "--exclude", "no-full-text")["coverage"]["met"]
     assert lab.call("study status", name="r")["claims"][0]["verdict"] == "supported"
     assert "Coverage 100.0%, floor 90.0%: met" in lab.run("study status r").stdout
+    assert f"{QUOTE} page 2: accuracy=0.88" in words_at(lab, "studies/r")
     lab.ok("study evidence r")
     with open(lab.root / "r/evidence/evidence.csv", encoding="utf-8-sig") as file:
         (row,) = csv.DictReader(file)

@@ -12,6 +12,7 @@ import pytest
 from tests.support import typesetting
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, shell
+from tests.support.pages import words_at
 
 LARS_PAGES = (
     "= Least angle regression \n The data are those of 442 diabetes patients.",
@@ -192,6 +193,7 @@ def test_longley_is_rebuilt_by_hand_and_a_typed_number_is_not_believed(lab):
     assert lab.ok("replicate run longley ols")["cached"]
     shown = lab.run("replicate status longley").stdout
     assert "3 of the paper's 3 numbers (100%), in 1 of 1 table" in shown
+    assert words_at(lab, "studies/longley").count("supported") == 3
 
     lab.edit("longley/methods/ols.py", "model.slopes[2]", LONGLEY["unemployment"][2])
     assert verdicts(lab.ok("replicate run longley ols"))["unemployment"] == ("inconclusive", True)

@@ -5,25 +5,9 @@ import re
 import httpx2 as httpx
 from playwright.sync_api import expect
 
-from tests.support.browser import Show
+from tests.support.browser import LOOSE_NUMBERS, Show, sign
 from tests.support.busy import HOSTILE
 from tests.support.lab import PASSPHRASE, until
-
-# Digits that no link holds. Times, ids, a chart's axes and people's own words are not figures.
-LOOSE_NUMBERS = """() => {
-  const found = [], walker = document.createTreeWalker(document.querySelector("main"), 4);
-  while (walker.nextNode()) {
-    const { data, parentElement } = walker.currentNode;
-    const exempt = "a[href], time, .id, .words, svg, option, h1, th, code";
-    if (/\\d/.test(data) && !parentElement.closest(exempt)) found.push(data);
-  }
-  return found;
-}"""
-
-
-def sign(page, passphrase=PASSPHRASE):
-    page.get_by_label("Passphrase").fill(passphrase)
-    page.keyboard.press("Enter")
 
 
 def states(page):

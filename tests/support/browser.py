@@ -7,9 +7,20 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.lab import PATIENCE_S
+from tests.support.lab import PASSPHRASE, PATIENCE_S
 
 expect.set_options(timeout=PATIENCE_S * 1000)
+
+# Digits that no link holds. Times, ids, a chart's axes and people's own words are not figures.
+LOOSE_NUMBERS = """() => {
+  const found = [], walker = document.createTreeWalker(document.querySelector("main"), 4);
+  while (walker.nextNode()) {
+    const { data, parentElement } = walker.currentNode;
+    const exempt = "a[href], time, .id, .words, svg, option, h1, th, code";
+    if (/\\d/.test(data) && !parentElement.closest(exempt)) found.push(data);
+  }
+  return found;
+}"""
 
 
 class Show:
@@ -36,3 +47,8 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=program)
         yield browser
         browser.close()
+
+
+def sign(page, passphrase=PASSPHRASE):
+    page.get_by_label("Passphrase").fill(passphrase)
+    page.keyboard.press("Enter")

@@ -51,9 +51,12 @@ if (document.getElementById("editor")) {
   });
 
   form.addEventListener("fresh", ({ detail }) => {
-    if (known.has(detail.dataset.version) || isSaving || area.value !== saved) return;
-    take(detail);
-    showState();
+    if (isSaving || area.value !== saved) return;
+    if (!known.has(detail.dataset.version)) take(detail);
+    if (detail.dataset.version !== version) return;
+    const fresh = detail.querySelector(".prose"); // A new result or build changes it too.
+    if (!prose.isEqualNode(fresh)) prose.replaceChildren(...fresh.childNodes);
+    rendered = area.value;
   });
 
   area.addEventListener("input", showState);

@@ -28,6 +28,7 @@ _SHARED_KINDS |= {"approval", "claim", "look", "amendment", "protected-amendment
 _SHARED_KINDS |= {"raid", "raid-closure", "raise", "transfer", "pause", "resume", "workspace"}
 _SHARED_KINDS |= {"protocol", "search", "source", "screening", "extraction", "review-claim"}
 _SHARED_KINDS |= {"looked", "replication-approval", "rebuild", "rebuilt"}
+_SHARED_KINDS |= {"question", "design", "design-seal", "criterion", "setting", "run", "verdict"}
 _PRIVATE_FIELDS = {"task", "charter", "log", "payers", "env", "settings", "roles", "notes"}
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from openlab.operations.table.notes import RAID_KINDS
 from openlab.show.source import Reading
 from openlab.show.views.view import Query, View
+from openlab.studies.external import decisions
 
 Json = dict[str, Any]
 
@@ -49,4 +50,6 @@ def raid(reading: Reading, query: Query) -> View:
     if query.links.is_shared:  # A flag's reason quotes the transcript, and an error may quote data.
         items = [item for item in items if item["source"] == "note"]
     kinds = {kind: [item for item in items if item["kind"] == kind] for kind in RAID_KINDS}
-    return View("RAID", "RAID", "raid", {"kinds": kinds, "everything": everything})
+    decided = decisions.standing(reading.record)[::-1]
+    data = {"kinds": kinds, "everything": everything, "decisions": decided}
+    return View("RAID", "RAID", "raid", data)

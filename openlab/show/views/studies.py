@@ -12,6 +12,7 @@ from openlab.sandbox.compute.job import log_of
 from openlab.show.charts import Scale
 from openlab.show.source import Reading
 from openlab.show.views.view import Query, View
+from openlab.studies.external import entries
 from openlab.studies.looks import count as looks
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
@@ -47,7 +48,11 @@ def every(reading: Reading, query: Query) -> View:
         except Refusal as refusal:
             rows.append({"study": name, "error": refusal})
     proposals = dict.fromkeys(node.topic for node in record.nodes("approval")[::-1])
-    data = {"studies": rows, "proposals": [_proposal(reading, name) for name in proposals]}
+    data = {
+        "studies": rows,
+        "proposals": [_proposal(reading, name) for name in proposals],
+        "questions": reading.ask("question list")["questions"],
+    }
     return View("Studies", "Studies", "studies", data)
 
 
@@ -56,8 +61,8 @@ def one(reading: Reading, query: Query, name: str) -> View:
     if status["template"] == "review":
         sources = reading.ask("study sources", name=name)["sources"]
         return View("Studies", name, "review", {"study": status, "sources": sources})
-    if status["template"] == "replication":
-        return View("Studies", name, "replication", {"study": status})
+    if status["template"] in templates.OWN:
+        return View("Studies", name, status["template"], {"study": status})
     study = seal.sealed(record, name)
     trials = lineage.tree(record, name)
     scores = [*(t for t in trials if t["state"] == "scored"), *status["baseline_scores"].values()]
@@ -116,7 +121,8 @@ def artifact(reading: Reading, result: str, name: str) -> bytes:
 def _status(reading: Reading, name: str) -> Json:
     status: Json = {**reading.ask("study status", name=name), "error": None}
     own = templates.OWN.get(status["template"])
-    sealing = reading.record.last(own.seal if own else "seal", name)
+    kind = entries.SEAL if status["template"] == "external" else own.seal if own else "seal"
+    sealing = reading.record.last(kind, name)
     status["seal"] = sealing and sealing.id
     if not own:
         dataset, metric = reading.record.last("dataset", name), status["metric"]

@@ -10,7 +10,7 @@ from typing import Any
 from openlab import files
 from openlab.operations import shelf as shelves
 from openlab.operations.shelf import Shelf
-from openlab.show import prose
+from openlab.show import papers, prose
 from openlab.show.source import Reading
 from openlab.show.views.view import Query, View
 from openlab.studies.notes import comments
@@ -31,6 +31,7 @@ def view(reading: Reading, query: Query, path: str | None) -> View:
         "entries": _entries(shelf, folder, threads),
         "file": None if is_folder else _file(reading, query, shelf, path),
         "threads": [t for t in threads if f"{t['file']}/".startswith(f"{path}/".lstrip("/"))],
+        "paper": papers.study_of(reading, path),
         "line": query.count("line", 0),
     }
     return View("Workspace", path or "Workspace", "workspace", data)
