@@ -18,7 +18,8 @@ from openlab.errors import Refusal
 from openlab.studies.literature import tex
 from openlab.studies.literature.works import Work, arxiv_id
 
-_RIS_START = re.compile(r"^[ \t]*TY +-", re.MULTILINE)
+_RIS_START = re.compile(r"^[ \t]*TY[ \t\xa0]+[-\u2013\u2014]", re.MULTILINE)
+_RIS_TAG = re.compile(r"^[ \t]*([A-Z][A-Z0-9])[ \t\xa0]+[-\u2013\u2014][ \t\xa0]*", re.MULTILINE)
 _BIBTEX_START = re.compile(r"@(?!comment|string|preamble)[a-z]+\s*[{(]", re.IGNORECASE)
 
 
@@ -36,10 +37,14 @@ def read(content: bytes, name: str) -> list[Work]:
 
 
 def _from_ris(text: str, name: str) -> list[Work]:
-    text = re.sub(r"^[ \t]*([A-Z][A-Z0-9])[ \t\xa0]+-[ \t\xa0]*", r"\1  - ", text, flags=re.M)
+    text = _RIS_TAG.sub(r"\1  - ", text)
     if len(_RIS_START.findall(text)) != len(re.findall("^ER  -", text, re.MULTILINE)):
         raise _bad(name, "has a reference with no end", "End each with a line `ER  -`.")
-    return [_ris_work(entry) for entry in rispy.loads(text)]
+    found = [_ris_work(entry) for entry in rispy.loads(text)]
+    for number, work in enumerate(found, 1):
+        if not (work.title or work.doi or work.arxiv):
+            raise _bad(name, f"has no title in its reference {number}", "Add a line `TI  - TITLE`.")
+    return found
 
 
 def _ris_work(entry: Mapping[str, Any]) -> Work:

@@ -21,7 +21,7 @@ UR  - https://arxiv.org/abs/math/0406456v2
 ER  -"""
 
 
-@pytest.mark.parametrize("text", [BIBTEX, RIS])
+@pytest.mark.parametrize("text", [BIBTEX, RIS, RIS.replace("TI  -", "TI \u2013")])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_reads_alike_however_it_was_saved(text, encoding):
     one, other = references.read(text.replace("\n", "\r\n").encode(encoding), "file")
@@ -31,7 +31,13 @@ def test_a_file_reads_alike_however_it_was_saved(text, encoding):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"), [(BIBTEX[:90], "line 2"), (RIS[:-6], "no end"), ("a,b\n1,2", "not a PDF")]
+    ("text", "said"),
+    [
+        (BIBTEX[:90], "line 2"),
+        (RIS[:-6], "no end"),
+        ("TY  - GEN\nER  -", "no title"),
+        ("a,b\n1,2", "not a PDF"),
+    ],
 )
 def test_a_damaged_file_names_the_cause(text, said):
     with pytest.raises(Refusal, match=said):
