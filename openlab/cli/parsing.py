@@ -29,6 +29,8 @@ def parse(words: list[str]) -> tuple[Operation, dict[str, Any], str | None]:
     if operation is None:
         _explain([word for word in words if word != "--json"])
     rest = [*common, *words[length:]]
+    if not rest and operation.name in GROUPS and any(a.required for a in operation.arguments):
+        _explain(words)
     if rest in ([], ["--json"]):  # argparse would double the time of the quickest commands.
         return operation, {}, None
     arguments = vars(parser_of(operation).parse_args(rest))
@@ -108,4 +110,7 @@ def _help() -> str:
 
 def _group_help(group: str) -> str:
     lines = [f"usage: openlab {group} COMMAND [ARGUMENTS]", "", f"{GROUPS[group]}.", ""]
+    if alone := _PUBLIC.get(group):
+        needed = [str(argument) for argument in alone.arguments if argument.required]
+        lines.insert(1, " ".join(["       openlab", group, *needed]))
     return "\n".join(lines + [f"  {verb:<13}{o.summary}" for verb, o in _verbs(group).items()])

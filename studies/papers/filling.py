@@ -8,7 +8,7 @@ from openlab.studies.papers.pieces import Number, Words
 
 
 def admissions(paper: Paper) -> dict[tuple[str, int], str]:
-    """What to add at each result's first score, by file and place: that it was chosen."""
+    """What to add at each result's first score, by file and place: how it was got."""
 
     def order(path: str, at: int) -> tuple[bool, tuple[int, ...]]:
         part = paper.manuscript.parts[path]
@@ -17,7 +17,9 @@ def admissions(paper: Paper) -> dict[tuple[str, int], str]:
     uses = ((path, use) for path, each in paper.uses.items() for use in each)
     first: dict[str, tuple[tuple[str, int], str]] = {}
     for path, use in sorted(uses, key=lambda each: order(each[0], each[1].span.start)):
-        said = pieces.selection(use.piece)
-        if said and use.binding.result and isinstance(use.piece, Number | Words):
-            first.setdefault(use.binding.result.id, ((path, use.span.start), f" ({said})"))
+        piece, result = use.piece, use.binding.result
+        if result and piece.picked_from and isinstance(piece, Number | Words):
+            told = "as its code reported it" if result.data.get("reported") else ""
+            if said := ", ".join(filter(None, (told, pieces.selection(piece)))):
+                first.setdefault(result.id, ((path, use.span.start), f" ({said})"))
     return dict(first.values())

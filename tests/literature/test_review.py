@@ -58,6 +58,11 @@ def test_a_review_from_its_search_to_its_evidence(lab, indexes, review):
     (cited,) = references.read((lab.root / "r/evidence/references.bib").read_bytes(), "bib")
     assert (cited.arxiv, cited.title) == ("2001.00001v1", rows[0]["title"])
     assert lab.ok("study recheck r")["quotes"] == 1
+    lab.call("paper new", name="r")
+    assert f'title="{extraction}">0.88</a>' in lab.call("paper show", name="r")["html"]
+    lab.call("study screen", name="r", source=open_, exclude="off-topic")
+    lab.write("r/paper/paper.md", f"It was {{{{{extraction}.accuracy}}}}.")
+    assert "was excluded" in lab.refused("paper check r")["message"]
     assert "review" in lab.refused("study run r")["message"]
 
 

@@ -127,12 +127,23 @@ def test_latex_gives_a_real_pdf_in_which_the_record_is_only_text(lab):
     more = "With \\lab{best.params.note}, and $e = \\lab{theirs.mae}$ in \\lab{theirs.cite}.\n"
     lab.edit("s/paper/paper.tex", "\\end{document}", more + "\\lab{study.table}\n\\end{document}")
 
+    lab.write("s/paper/mine.bib", "@misc{li, title = {Lines}, author = {Bo Li}}")
+    own = "\\cite{li}\\bibliographystyle{unsrt}\\bibliography{mine}\n\\end{document}"
+    lab.edit("s/paper/paper.tex", "\\end{document}", own)
+
     built = lab.ok("paper build s")
 
     document = pdfium.PdfDocument((lab.root / built["output"]).read_bytes())
     text = " ".join(" ".join(page.get_textpage().get_text_range() for page in document).split())
     assert built["sandboxed"] and f"{best(lab)['value']:.3f}" in text
-    for said in ("(selected from 3 trials)", "/etc/hostname", "100%", "2.50 in [1]", "Provenance"):
+    for said in (
+        "(selected from 3 trials)",
+        "/etc/hostname",
+        "100%",
+        "2.50 in [1]",
+        "[2] Bo Li",
+        "Provenance",
+    ):
         assert said in text
     assert built["head"].split(":")[-1] in text.replace(" ", "")
     pages = [np.asarray(page.render().to_numpy(), int) for page in document]

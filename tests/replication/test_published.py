@@ -194,6 +194,9 @@ def test_longley_is_rebuilt_by_hand_and_a_typed_number_is_not_believed(lab):
     shown = lab.run("replicate status longley").stdout
     assert "3 of the paper's 3 numbers (100%), in 1 of 1 table" in shown
     assert words_at(lab, "studies/longley").count("supported") == 3
+    assert "Next: openlab study run" not in lab.run("status").stdout
+    lab.call("paper new", name="longley")
+    assert ">836,424.055505915</a>" in lab.call("paper show", name="longley")["html"]
 
     lab.edit("longley/methods/ols.py", "model.slopes[2]", LONGLEY["unemployment"][2])
     assert verdicts(lab.ok("replicate run longley ols"))["unemployment"] == ("inconclusive", True)

@@ -108,7 +108,7 @@ def next_step(survey: Json) -> str:
 def _step_of(study: Json) -> str | None:
     name = study["study"]
     if "findings" not in study:
-        if "problem" in study or study["template"] == "review":
+        if "problem" in study or study["template"] in ("review", "replication"):
             return None if study["sealed"] else f"study status {name}"
         if not study.get("best"):
             return f"study run {name}"
