@@ -87,6 +87,8 @@ class Jobs:
                     await trio.to_thread.run_sync(compute.submit, job, granted)
                     has_started = True
                 await self._end_of(job.folder)
+            if (ended := local.outcome(job.folder)).reason == "cancelled":
+                return Outcome("lost", seconds=ended.seconds)  # Not by us: a shutdown did it.
         local.cancel(job.folder)
         await self._end_of(job.folder)
         return local.outcome(job.folder) if has_started else None

@@ -65,17 +65,23 @@ class Kit:
             runner.start()
 
 
+def in_the_way(agent: Agent) -> Agent | None:
+    """The agent, or one above it, whose end is final."""
+    if agent.state == "done":
+        return agent
+    return next((each for each in agent.upwards() if each.state in ("stopped", "failed")), None)
+
+
 def needed_for(agent: Agent) -> list[Agent]:
     """Who must be revived for this agent to go on: it, those above, and those they took along."""
+    if final := in_the_way(agent):
+        raise Refusal(
+            "agent-ended",
+            f"{final.id} has ended: it is {final.state}",
+            "Only an exhausted agent can go on, and not below one that was stopped or failed.",
+            f"Spawn another. `openlab agent logs {agent.id}` shows how far this one got.",
+        )
     above = [each for each in agent.upwards() if not each.is_live]
-    for each in above:
-        if each.state not in ("exhausted", "done") or agent.state == "done":
-            raise Refusal(
-                "agent-ended",
-                f"{each.id} has ended: it is {each.state}",
-                "Only an exhausted agent can go on, and not below one that was stopped or failed.",
-                f"Spawn another. `openlab agent logs {agent.id}` shows how far this one got.",
-            )
     found: list[Agent] = []
     for each in agent.lead.downwards():
         parent = each.parent if each.parent in found else None

@@ -29,6 +29,7 @@ from openlab.supervisor import (
     provisions,
     restarts,
     resuming,
+    slots,
     starts,
     transcript,
 )
@@ -75,7 +76,7 @@ class Runner:
         self.ending: tuple[Ending, str] | None = None
         self.conversation: Conversation | None = None  # While it has a process.
         self._last_words = agent.summary
-        self._has_slot = False
+        self.has_slot = False
         self._is_leaving = False
         self._is_dropped = False
         self._held: Wait | None = None
@@ -221,7 +222,7 @@ class Runner:
                 self.move("waiting", "to be resumed after a crash", is_ticking=False)
             elif not agent.undelivered:
                 self._rest()
-            elif not self._has_slot:
+            elif not self.has_slot:
                 await self._queue()
                 continue
             elif self.briefing.is_due:
@@ -237,25 +238,14 @@ class Runner:
                 await self._nap(self._restart_at)
 
     async def _queue(self) -> None:
-        if not self._is_next():
+        if not slots.is_next(self):
             reason = "queued: as many agents as the limit allows are working"
             self.move("starting", reason, is_ticking=False)
         await self.supervisor.until(
-            lambda: self.ending or self._is_leaving or self.agent.pause or self._is_next()
+            lambda: self.ending or self._is_leaving or self.agent.pause or slots.is_next(self)
         )
-        self._has_slot = not self.agent.pause
+        self.has_slot = not self.agent.pause
         self.supervisor.announce()
-
-    def _is_next(self) -> bool:
-        """First come, first served. One that waits for others must not block them."""
-        runners = list(self.supervisor.runners.values())
-        working = sum(r._has_slot and not r.agent.waits_for_others for r in runners)
-        ahead = sum(
-            not (r._has_slot or r.agent.pause) and bool(r.agent.undelivered or not r.agent.pid)
-            for r in runners[: runners.index(self)]
-        )
-        is_parent = bool(self.agent.live_children())
-        return is_parent or working + ahead < self.charter.settings.limits.agents
 
     async def _converse(self) -> None:
         """One process, from its start to its end."""

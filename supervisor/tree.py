@@ -107,10 +107,6 @@ class Agent:
         return self.data["branch"] is not None and above is None
 
     @property
-    def waits_for_others(self) -> bool:
-        return bool(self.live_children() or (self.is_resting and self.requests))
-
-    @property
     def lead(self) -> Agent:
         return self.parent.lead if self.parent else self
 
@@ -158,6 +154,7 @@ class Agent:
             "trials": spent.trials,
             "budget_trials": cap.trials,
             "budget_minutes": self.minutes,
+            "until": self.lead.until["at"] if self.lead.until else None,
             "best": results.brief(results.best(a.best for a in self.downwards() if a.best)),
             "last_action": self.last_action,
             "summary": self.summary,

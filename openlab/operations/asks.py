@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -37,6 +38,11 @@ def of(call: Served, agent: Agent | None, about: str, text: str, flags: Mapping[
     return make(call, agent, text, *(flags[name] for name in names))
 
 
+def _reason(text: str) -> str:
+    """Short, since it is shown last and must not push what is signed off the screen."""
+    return textwrap.shorten(f"asked for: {text}", 300, placeholder="…")
+
+
 def _question(call: Served, agent: Agent | None, text: str) -> Ask:
     return Ask("question", text)
 
@@ -46,7 +52,7 @@ def _budget(call: Served, agent: Agent | None, text: str, *totals: Any) -> Ask:
         raise usage("only an agent has a budget", "Use `openlab agent budget ID`.")
     funding.increase(agent, funding.Allowance.asked(*totals))
     given = {name: n for name, n in zip(_KINDS["budget"][1], totals, strict=True) if n}
-    return Ask("budget", text, "agent budget", {"id": agent.id, **given, "reason": text})
+    return Ask("budget", text, "agent budget", {"id": agent.id, **given, "reason": _reason(text)})
 
 
 def _look(call: Served, agent: Agent | None, text: str, result: str | None) -> Ask:
@@ -66,7 +72,7 @@ def _amendment(
         raise usage("a request for an amendment needs --study and --set", _HELP)
     study = seal.required(call.record, call.root, checked_name(name, "study"))
     amending.checked(study, _amended(study, words), text)
-    arguments = {"name": study.name, "set": list(words), "reason": text}
+    arguments = {"name": study.name, "set": list(words), "reason": _reason(text)}
     return Ask("amendment", text, "study amend-keys", arguments)
 
 

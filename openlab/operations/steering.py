@@ -61,8 +61,13 @@ async def resume(call: Served, id_: str | None, all_: bool, reason: str) -> Json
 
     is_stranded = partial(recovery.is_stranded, supervisor)
 
+    def is_capped(agent: Agent) -> bool:
+        """Only when named: --all must not wake a tree that the cap ended weeks ago."""
+        can_go_on = agent.is_spawned and not reviving.in_the_way(agent)
+        return not all_ and daily.has_ended(agent) and can_go_on
+
     def is_held(agent: Agent) -> bool:
-        return bool(agent.pause and agent.is_live) or is_stranded(agent) or daily.has_ended(agent)
+        return bool(agent.pause and agent.is_live) or is_stranded(agent) or is_capped(agent)
 
     chosen = [top for top in chosen if any(map(is_held, top.downwards()))]
     if not chosen:
@@ -75,7 +80,7 @@ async def resume(call: Served, id_: str | None, all_: bool, reason: str) -> Json
     revivals = []
     for top in chosen:
         await reviving.settled(supervisor, top)
-        ended = {a for b in top.downwards() if daily.has_ended(b) for a in reviving.needed_for(b)}
+        ended = {a for b in top.downwards() if is_capped(b) for a in reviving.needed_for(b)}
         if agents := [a for a in top.lead.downwards() if a in ended or is_stranded(a)]:
             revivals.append((await reviving.Kit.gather(supervisor, agents, call.env), agents))
     shown = [f"Resume {_name(top)}, and all below it" for top in chosen] + [f"Reason: {reason}"]

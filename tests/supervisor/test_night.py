@@ -127,6 +127,8 @@ def test_the_daily_cap_holds_across_trees_and_midnight(night):
             assert night.row(third)["state"] == "exhausted" and len(night.bill) == 30
         night.wall_ahead_s = 21.5 * HOUR  # The first half hour's six requests no longer count.
         async with night.supervised():
+            everyone = await night.answer("agent resume", all=True, reason="A new day")
+            assert everyone["error"]["code"] == "not-paused"
             await night.ok("agent resume", id=first, reason="A new day")
             await trio.sleep(45 * MINUTE)
             assert night.row(first)["state"] == "running" and len(night.bill) == 35
@@ -190,6 +192,22 @@ def test_a_pause_of_days_gives_up_the_process_and_loses_nothing(night):
             await night.ok("agent resume", id=agent, reason="Back")
             await trio.sleep(MINUTE)
             assert night.told(agent, "resumed") == [2] and len(night.bill) == 2
+
+    night.run(story)
+
+
+def test_nobody_who_only_waits_holds_up_the_queue(night):
+    night.configure("[limits]\nagents = 1\n")
+
+    async def story():
+        async with night.supervised():
+            lead = await night.spawn(listens)
+            _, looper, last = [await night.spawn(each, lead, 9) for each in (asks, loops, works)]
+            await trio.sleep(MINUTE)
+        async with night.supervised():
+            await trio.sleep_until(20 * MINUTE)
+            (paused_at,) = night.minutes_of("pause", looper)
+            assert night.told(last, "Your task") == [paused_at] == [16]
 
     night.run(story)
 

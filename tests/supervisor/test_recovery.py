@@ -12,6 +12,7 @@ import psutil
 from openlab import wire
 from openlab.ledger.gate import Ledger
 from openlab.ledger.nodes import Entry
+from openlab.sandbox.compute import local
 from tests.support.lab import CLIS, is_alive, until
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, shell, steps
@@ -189,6 +190,7 @@ def test_a_run_goes_on_after_a_shutdown_and_counts_each_trial_once(lab):
     keeper = keeper_of(supervisor)
     supervisor.terminate()
     until(lambda: not any(map(is_alive, [supervisor, keeper, *processes])))
+    local.warden_of(held()[0].parents[3]).terminate()  # Any other trial outlives this shutdown.
     listed = lab.ok("agent list")
     assert not listed["supervised"] and {row["state"] for row in listed["agents"]} == {"waiting"}
 
@@ -202,6 +204,7 @@ def test_a_run_goes_on_after_a_shutdown_and_counts_each_trial_once(lab):
     status = lab.ok("propose status s")
     assert (status["state"], [b["trials"] for b in status["branches"]]) == ("finished", [2, 1])
     assert len(lab.nodes("result")) == 3 and not lab.nodes("outage")
+    assert {node.data["refunded"] for node in lab.nodes("failure")} == {True}
     lab.ok("supervisor install --remove")
     assert not [path for path in (lab.home / ".config/systemd").rglob("*") if not path.is_dir()]
 

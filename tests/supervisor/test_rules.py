@@ -57,7 +57,8 @@ def test_until_stops_even_a_paused_run_and_the_daily_cap_a_working_agent(lab, mo
     there = datetime.timezone(datetime.timedelta(hours=9))
     in_an_hour = datetime.datetime.now(there) + datetime.timedelta(hours=1)
     lead = lab.ok(f"propose execute s --detach --until {in_an_hour:%H:%M}")["lead"]
-    assert 0 <= in_an_hour.timestamp() - lab.nodes("agent")[0].data["until"]["at"] < 60
+    assert 0 <= in_an_hour.timestamp() - lab.agent(lead)["until"] < 60
+    assert f"{in_an_hour:%H:%M} at the latest" in lab.run("agent list").stdout
     until(lambda: lab.agent(lead)["spent_usd"])
     lab.call("agent pause", id=lead, reason="Asleep")
 

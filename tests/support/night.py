@@ -137,7 +137,7 @@ class Night:
         async def in_this_thread(function, *arguments):
             return function(*arguments)
 
-        def seed(withheld, agent):
+        def seed(withheld, agent, *_):
             self.workspace.agent_copy(agent.id).mkdir(parents=True)
             return {}
 

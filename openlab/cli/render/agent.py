@@ -75,6 +75,10 @@ def tree(rows: Sequence[Json]) -> list[str]:
         who = (label, row["id"][6:12], row["harness"], row["state"])
         cells.append((*who, spend(row), trials, best(row), _note(row)))
     lines = text.table(cells)
+    for at in sorted({row["until"] for row in rows if row["until"] and not row["ended_at"]}):
+        lines.append(
+            f"It runs until {time.strftime('%a %H:%M', time.localtime(at))} at the latest."
+        )
     if any(row["list_price"] for row in rows):
         lines.append("~ A list-price estimate: a subscription is not billed by the token.")
     if not all(row["sandboxed"] for row in rows):
