@@ -7,7 +7,7 @@ from openlab.supervisor import prompts
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.tree import Agent
 
-_RESEARCH = ("seal", "design", "question", "protocol", "raid", "verdict", "inheritance")
+_RESEARCH = ("seal", "design", "question", "protocol", "raid", "decision", "inheritance")
 
 
 class Briefing:

@@ -14,7 +14,7 @@ from openlab.tomlfile import Table
 QUESTION, METRIC = "question", "metric"
 DESIGN, SETTING, CRITERION, SEAL = "design", "setting", "criterion", "design-seal"
 RUN, JOURNAL, RESOURCE, ARTIFACT = "run", "journal", "resource", "artifact"
-DECISION, CONFIRMATION, INHERITANCE = "verdict", "confirmation", "inheritance"
+DECISION, CONFIRMATION, INHERITANCE = "decision", "confirmation", "inheritance"
 
 
 def _plain(value: Any) -> Any:

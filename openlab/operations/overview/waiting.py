@@ -52,9 +52,10 @@ def _of_a_study(call: Call, study: Json, decided: set[str]) -> Iterator[Json]:
     elif not all(map(confirmations.of, integrity.amendments(Design.of(call.record, name)))):
         yield _item(name, f"The design of {name} changed after its seal", f"confirm {name}")
     for finding in study["findings"]:
-        if finding["when_met"] and finding["met"] and decided.isdisjoint((name, finding["id"])):
+        is_due = finding["when_met"] and not finding["unestablished"]
+        if is_due and decided.isdisjoint((name, finding["id"])):
             what = f"{name} has met a criterion, which was to mean: {finding['when_met']}"
-            yield _item(finding["id"], what, f"decide accept|reject|park|ship {name}")
+            yield _item(finding["id"], what, f"decide accept {name}")
 
 
 def in_the_workspace(call: Call) -> Iterator[Json]:
