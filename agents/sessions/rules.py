@@ -30,7 +30,7 @@ _COMMON_FLAGS = r"(?:(?:--json|--root[ =]\S+)\W+)*"
 class Rules:
     person_commands: Collection[str]
     protected: Mapping[Path, str]  # Files and folders, each with what it is.
-    exploration: Path  # Open, although it lies in one of those.
+    allowed: Collection[Path]  # Folders that are open, although they lie in one of those.
 
     def refusal(self, heard: Heard) -> Refusal | None:
         folder, given = Path(heard.text("cwd") or "/"), heard.tool_input
@@ -72,7 +72,7 @@ class Rules:
             return None
         word = os.path.expanduser(re.sub(r"^\$\{?HOME\}?", "~", re.sub(r"^\$\{?PWD\}?", ".", word)))
         path = Path(os.path.realpath(folder / word))
-        if path.is_relative_to(self.exploration):
+        if any(map(path.is_relative_to, self.allowed)):
             return None
         for secret, what in self.protected.items():
             if _is_within(path, secret):

@@ -29,4 +29,8 @@ def rules_of(workspace: Workspace, record: Record) -> Rules:
             protected[source] = _ROWS
     commands = [name for name, each in OPERATIONS.items() if each.person and not each.internal]
     resolved = {path.resolve(): what for path, what in protected.items()}
-    return Rules(commands, resolved, workspace.exploration.resolve())
+    return Rules(
+        commands,
+        resolved,
+        [workspace.exploration.resolve(), (workspace.state / "reports").resolve()],
+    )

@@ -10,8 +10,10 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+import psutil
 import trio
 
 from openlab.agents import events as ev
@@ -97,8 +99,11 @@ class Session:
             if shortfall:
                 self.supervisor.end(agent, "exhausted", f"{shortfall} for its next request")
         if not agent.is_live:
-            halt = heard.halt(self._why_halted())
-            return {"output": halt} if halt else await self._hold(lambda: agent.is_live)
+            if halt := heard.halt(self._why_halted()):
+                return {"output": halt}
+            if agent.state == "stopped":
+                _end_if_headless(heard.pid)
+            return await self._hold(lambda: agent.is_live)
         if agent.pause:
             return await self._hold(lambda: not agent.pause)
         self._follow(heard)
@@ -209,3 +214,15 @@ class Session:
         if agent.state == "exhausted":
             fix = f"To go on: openlab agent budget {agent.id} --budget-usd TOTAL --reason TEXT"
         return f"Openlab: this session is {agent.state} ({agent.reason}). {fix}"
+
+
+def _end_if_headless(pid: int) -> None:
+    """Codex's gate can only hold, and nobody is at a `codex exec` to press Esc.
+
+    The process waits for the hook that named it, so the pid is still its own. Any other Codex
+    process may be running other sessions too.
+    """
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if process.name().startswith("codex") and process.cmdline()[1:2] in (["exec"], ["e"]):
+            process.terminate()

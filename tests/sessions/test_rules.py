@@ -66,7 +66,7 @@ def test_ordinary_work_is_not_refused(judge):
         "openlab propose approve --help; openlab person show",
         "git commit -m 'Next: openlab propose approve p'",
         "grep -r 'openlab person pin' docs",
-        "head .openlab/exploration/s.csv s/model.py",
+        "head .openlab/exploration/s.csv s/model.py .openlab/reports/s-report.md",
         "ls -la .openlab && cat */study.toml toy/recipes/make.py",
         "python -c 'print(2 * 3)'",
         "cat '' \0 \ud800 " + "x" * 5000,

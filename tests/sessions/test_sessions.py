@@ -76,12 +76,7 @@ def test_a_session_takes_btw_tell_pause_and_stop(lab, model, cli):
     assert told.count("-word") == 2 and told.index("first-word") < told.index("second-word")
     assert lab.call("agent stop", id=id_, reason="enough")["state"] == "stopped"
     (lab.root / "c").touch()
-    if model.harness == "claude":
-        process.communicate()
-    else:  # Codex's gate can only hold.
-        for mark in ("at-c", "hook: PreModelRequest"):
-            next(line for line in process.stdout if mark in line)
-        lab.ok("study verify")  # Time enough for a request to go out, if one were going to.
+    process.communicate()
     assert len(model.requests) == 3 and cli.row()["flags"] == []
     until(lambda: cli.row()["tokens"] == model.tokens())
     assert len(lab.agents()) == 1
@@ -116,6 +111,17 @@ def test_a_message_wakes_an_idle_session_in_the_clis_own_interface(lab, model, c
     assert max(request.text.count("/knock") for request in model.requests) == 1
     cli.close()
     until(lambda: cli.row()["reason"] == "its process has gone")
+
+
+def test_a_session_with_no_budget_left_makes_no_request(lab, model, cli):
+    lab.configure(limits={"daily_usd": 0})
+    process = cli.start("Go.")
+    until(lambda: cli.row()["state"] == "exhausted")
+    if model.harness == "codex":  # Its first request is held, and its next prompt is refused.
+        cli.close()
+        cli.resume("Again.")
+    process.communicate()
+    assert "daily cap" in cli.row()["reason"] and model.requests == []
 
 
 def test_a_broken_supervisor_locks_nobody_out_and_leaves_a_flag(lab, model, cli):

@@ -73,7 +73,7 @@ def _body(controls: Controls, width: int, room: int) -> list[Text]:
     if controls.row is None:
         return [_cell("No agents yet. `openlab propose execute NAME` starts some."), *below]
     heading, *tree = _tree(agents, min(max(width - 64, 12), _NAME_MAX + width // 20))
-    tree[controls.index].pad_right(width)
+    tree[controls.index].truncate(width, overflow="ellipsis", pad=True)
     tree[controls.index].stylize("reverse")
     fit = max(room - len(below) - 4, 1)
     top = min(max(controls.index - fit // 2, 0), max(len(tree) - fit, 0))
