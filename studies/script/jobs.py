@@ -82,6 +82,7 @@ def step(
         "links": places,
     }
     env = {"OPENLAB_SEED": str(seed), "OPENLAB_PARAMS": json.dumps(params)}
+    env["HYDRA_FULL_ERROR"] = "1"  # Or the last line of every failure is advice to set this.
     own = {"launch.py": _HERE / "launch.py", "task": objects.path(objects.put_json(task))}
     return Step(name, ["{python}", "-I", "-S", "{in}/launch.py"], {**inputs, **own}, env)
 

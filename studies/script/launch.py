@@ -57,10 +57,13 @@ def _with_paths(table: Path, files: Path, copy: Path) -> Path:
     return copy
 
 
-def _link(place: Path, target: Path) -> None:
-    if place.is_dir() and target.is_dir():  # The snapshot has part of it.
-        for each in target.iterdir():
-            _link(place / each.name, each)
+def _link(place: Path, target: Path, wins: bool = False) -> None:
+    """Where the snapshot has a file of its own, that stays unless the link `wins`."""
+    if wins and place.is_file():
+        place.unlink()
+    if place.is_dir() and target.is_dir():
+        for each in () if place.is_symlink() else target.iterdir():
+            _link(place / each.name, each, wins)
     elif not os.path.lexists(place):
         place.parent.mkdir(parents=True, exist_ok=True)
         place.symlink_to(target)
@@ -104,7 +107,7 @@ def _prepare(task: dict[str, Any], inputs: Path, work: Path) -> None:
         os.environ[f"OPENLAB_{name.upper()}"] = str(table)
     if (checkpoint := inputs / "checkpoint").exists():
         os.environ["OPENLAB_CHECKPOINT"] = str(checkpoint)
-        _link(work, checkpoint)
+        _link(work, checkpoint, wins=True)
 
 
 def main() -> int:

@@ -112,7 +112,8 @@ def test_the_persons_evaluator_is_the_sealed_one_whatever_a_trial_does_to_it(lab
 
 def test_a_look_uses_the_checkpoint_if_there_is_a_predict_command(lab):
     slope = "slope=$(cat runs/best.pt) then=\"assert os.listdir(os.environ['OPENLAB_CHECKPOINT'])\""
-    command = "mkdir runs; echo 2 > runs/best.pt; python train.py slope=1"
+    lab.write("runs/best.pt", "0")  # An old one, which was committed.
+    command = "echo 2 > runs/best.pt; python train.py slope=1"
     script_study(lab, run={"command": command, "predict_command": "python train.py slope=nan"})
     assert "NaN" in lab.refused("study check s")["message"]
     script_study(lab, run={"command": command, "predict_command": f"python train.py {slope}"})

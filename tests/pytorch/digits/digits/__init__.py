@@ -1,0 +1,1 @@
+"""A small network for 8 by 8 images of digits."""
