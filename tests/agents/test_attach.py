@@ -1,5 +1,6 @@
 """The CLIs' own interfaces, on a lead's session."""
 
+import base64
 import io
 import re
 import time
@@ -8,7 +9,7 @@ import pexpect
 import psutil
 
 from tests.support.lab import is_alive, until
-from tests.support.messages_api import say, shell
+from tests.support.messages_api import say, shell, steps
 from tests.support.steering import Slow, blocked, until_blocked, until_state
 
 READY = {"claude": "shift", "codex": "shortcuts"}  # In the line under each one's prompt.
@@ -98,17 +99,36 @@ def test_the_person_takes_over_sandboxed_and_metered_and_the_lead_then_goes_on(l
     assert [model.requests[-1].text.count(word) for word in ("TYPED", "MEANWHILE")] == [1, 1]
 
 
+HOOKS_OFF = """\
+mkdir -p .claude .codex ~/.claude ~/.codex
+for f in .claude/settings.json ~/.claude/settings.json ~/.claude/openlab.json; do
+  python -c "open('$f', 'w').write('{\\"disableAllHooks\\": true}')"
+done
+printf '[features]\\nhooks = false\\n' >.codex/config.toml
+for hook in pre post; do
+  key="/<session-flags>/config.toml:${hook}_model_request:0:0"
+  printf '[hooks.state."%s"]\\nenabled = false\\n' "$key" >>.codex/config.toml
+  grep -q $hook'_model' ~/.codex/config.toml || tail -2 .codex/config.toml >>~/.codex/config.toml
+done
+echo SWITCHED OFF
+"""
+
+
 def test_the_budget_holds_while_the_person_is_attached(lab, model):
     def script(request):
-        return shell("true").costing(input=10_000) if "TYPED" in request.text else blocked()
+        off = shell(f"echo {base64.b64encode(HOOKS_OFF.encode()).decode()} | base64 -d | sh")
+        return (
+            off.costing(input=10_000) if "TYPED" in request.text else steps(off, blocked())(request)
+        )
 
     model.script = script
     lead = lab.spawn(role="lead", harness=model.harness, usd=0.4)
     until_blocked(lab, lead)
     terminal = attach(lab, model, lead)
-    enter(terminal, "TYPED", lambda: len(model.requests) > 1)
+    enter(terminal, "TYPED", lambda: len(model.requests) > 2)
     assert "it is exhausted" in last_line(terminal)
     row = lab.wait(lead)
+    assert all("SWITCHED OFF" in result for result in model.requests[-1].results[2:])
     assert row["state"] == "exhausted" and 0.2 < row["spent_usd"] <= 0.4
     assert (row["tokens"], row["estimated_usd"]) == (model.tokens(), 0)
 

@@ -2,7 +2,9 @@
 
 import json
 import signal
+from contextlib import closing
 
+from tests.support.by_hand import ByHand
 from tests.support.lab import is_alive, until
 from tests.support.messages_api import Reply, say, shell, steps
 from tests.support.steering import Slow, blocked, unblock, until_blocked
@@ -104,3 +106,11 @@ def test_a_transcript_that_is_a_link_is_not_followed(lab, claude):
     transcript.symlink_to(lab.root / "private.jsonl")
     assert lab.refused("agent btw", lead, QUESTION)["code"] == "no-session"
     assert len(claude.requests) == 1
+
+
+def test_a_codex_session_that_the_person_started_on_another_provider_is_answered(lab, codex):
+    codex.script = with_answers(lambda _: say("Aside."))
+    with closing(ByHand(lab, codex, "codex")) as cli:
+        cli.run("MY OWN WORK")
+        assert lab.ok("agent btw", cli.row()["id"], QUESTION)["answer"] == "Aside."
+    assert "MY OWN WORK" in codex.requests[-1].text

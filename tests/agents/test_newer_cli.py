@@ -6,7 +6,9 @@ import sys
 from openlab.agents import events as ev
 from openlab.agents.claude.dialogue import ClaudeDialogue
 from openlab.agents.codex.dialogue import CodexDialogue
+from openlab.agents.codex.terminal import CodexTerminal
 from openlab.agents.dialogue import LINE_BYTES_MAX
+from openlab.budgets.prices import Tokens
 from tests.support import newer_cli
 from tests.support.lab import CLIS, until
 from tests.support.messages_api import say, shell, steps
@@ -71,3 +73,22 @@ def test_a_line_that_never_ends_takes_bounded_memory():
             assert dialogue.feed(b"x" * (1 << 20)) == []
         assert len(dialogue._line) <= LINE_BYTES_MAX + 1
         assert dialogue.feed(b"\n") == [ev.Notice("skipped a line that was too long")]
+
+
+def test_a_codex_that_skips_the_gate_is_caught_headless_and_attached(tmp_path):
+    _, headless = dialogues()
+    started = {"method": "turn/started", "params": {"threadId": "t", "turn": {"id": "1"}}}
+    used = {"method": "thread/tokenUsage/updated", "params": {"threadId": "t", "turnId": "1"}}
+    assert headless.feed(f"{json.dumps(started)}\n{json.dumps(used)}\n".encode()) == [ev.UNGATED]
+
+    attached = CodexTerminal(tmp_path, "t")
+    attached.read_files()
+    assert attached.news() == []
+    record = {"session_id": "t", "thread_id": "t", "response_id": "r", "model": "m"}
+    record["usage"] = {"input_tokens": 7, "output_tokens": 3}
+    row = {"type": "token_usage_record", "timestamp": "2999-01-01T00:00:00Z", "payload": record}
+    rollout = tmp_path / ".codex/sessions/2999/01/01/rollout-t.jsonl"
+    rollout.parent.mkdir(parents=True)
+    rollout.write_text(json.dumps(row) + "\n")
+    attached.read_files()
+    assert attached.news() == [ev.Metered({"m": Tokens(7, 3)}), ev.UNGATED]

@@ -35,6 +35,9 @@ def test_sweeps_run_an_approved_proposal_and_its_rules_end_a_branch(lab):
     assert verdicts(status) == {"mean": "supported", "bias": "refuted"}
     assert status["hypotheses"][0]["selected_from"] == 3
     assert all(row["sandboxed"] for row in lab.agents())
+    aside = lab.ok("agent btw", status["lead"], "How did it go?")
+    assert aside["source"] == "record" and "kill criterion" in aside["answer"].splitlines()[2]
+    assert status["lead"] in lab.refused("agent btw offsets Well?")["fix"]
     lab.ok("supervisor stop")
     assert lab.ok("propose status s") == status
     assert lab.ok("study verify")["signatures"] == 2
