@@ -7,13 +7,17 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from typing import IO
 
 import psutil
 import trio
 
+from openlab.ledger.nodes import Node
 from openlab.supervisor import keeper, restarts, variables
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.processes import exit_of
+
+_RETRY_S = 1
 
 
 class Keeping:
@@ -21,6 +25,7 @@ class Keeping:
         self._supervisor = supervisor
         self._wanted = supervisor.workspace.root / keeper.WANTED
         self._keeper: subprocess.Popen[bytes] | None = None
+        supervisor.ledger.subscribe(self._on_node)
 
     async def run(self) -> None:
         """Unless it is dismissed, the keeper stays, and acts once this process is gone."""
@@ -31,19 +36,22 @@ class Keeping:
                 await self._keep()
             except OSError as error:
                 log.warning("there is no keeper: %s", error)
-            if supervisor.stopping.is_set():
-                return
-            if supervisor.runners:
+                await trio.sleep(_RETRY_S)
+            if self._keeper and not supervisor.stopping.is_set():  # It was not dismissed.
                 self._end_keeper()
-                await trio.sleep(1)
-            else:
-                self.dismiss()
+                await trio.sleep(_RETRY_S)
 
     def dismiss(self) -> None:
         """No next supervisor is wanted. That also goes for an earlier supervisor's keeper."""
         with suppress(OSError):
             self._wanted.unlink()
         self._end_keeper()
+
+    def _on_node(self, node: Node) -> None:
+        """At once, so that whoever sees the last agent ended finds no keeper either."""
+        runners = self._supervisor.runners.values()
+        if self._keeper and node.kind == "state" and not any(r.agent.is_live for r in runners):
+            self.dismiss()
 
     async def _keep(self) -> None:
         """Returns when the last agent has ended, or the keeper has."""
@@ -58,7 +66,8 @@ class Keeping:
         self._keeper = subprocess.Popen(
             argv, cwd="/", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True
         )
-        process = psutil.Process(self._keeper.pid)
+        process, pipe = psutil.Process(self._keeper.pid), self._keeper.stdin
+        assert pipe
 
         async def until_gone() -> None:
             await exit_of(process)
@@ -66,19 +75,18 @@ class Keeping:
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(until_gone)
-            await self._confide()
+            await self._confide(pipe)
             nursery.cancel_scope.cancel()
 
-    async def _confide(self) -> None:
-        assert self._keeper and self._keeper.stdin
+    async def _confide(self, pipe: IO[bytes]) -> None:
         runners, told = self._supervisor.runners, set[str]()
-        while runners:
+        while runners and not pipe.closed:
             for id_ in runners.keys() - told:
                 runner = runners[id_]
                 if runner.agent.parent is None and (secrets := variables.secret(runner.charter)):
                     with suppress(BrokenPipeError):
-                        self._keeper.stdin.write(json.dumps([id_, secrets]).encode() + b"\n")
-                        self._keeper.stdin.flush()
+                        pipe.write(json.dumps([id_, secrets]).encode() + b"\n")
+                        pipe.flush()
             told.clear()
             told.update(runners)
             await self._supervisor.until(lambda: runners.keys() != told)
