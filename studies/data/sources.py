@@ -51,7 +51,11 @@ class Reader:
             table.cells.setdefault(name, pa.chunked_array([[""] * len(table.lines)]))
         parts = _given(table, column)
         frame = columns.typed(table, data, plan.is_temporal, plan.has_classes, self.like, is_scored)
-        self.like = self.like or columns.kinds(frame)
+        kinds = columns.kinds(frame)
+        self.like = self.like or kinds
+        if data.time and kinds[data.time] != self.like[data.time]:
+            fix = f"Write each as a {self.like[data.time]}, as in the study's data."
+            raise table.bad_cell(data.time, 0, f"is no {self.like[data.time]}", fix)
         frame[PART] = parts[frame.index]
         if paths:
             frame[PATH] = pd.Series(self._named(path, paths))
@@ -115,9 +119,9 @@ class Reader:
 
 
 def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """One below the other. Flags become numbers if some are missing, as they do in one file."""
+    """One below the other. Flags become numbers beside gaps or numbers, as they do in one file."""
     kinds = {name: {frame[name].dtype.kind for frame in frames} for name in frames[0].columns}
-    mixed = {name: float for name, each in kinds.items() if each == {"b", "f"}}
+    mixed = {name: float for name, each in kinds.items() if each > {"b"}}
     return pd.concat([frame.astype(mixed) for frame in frames], ignore_index=True)
 
 

@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 
 from openlab import files
+from openlab.errors import Refusal
+from openlab.ledger.nodes import Node
 from openlab.ledger.objects import Objects
 from openlab.ledger.record import Record
 from openlab.studies.data import sources
@@ -86,5 +88,12 @@ def paired(workspace: Workspace, looked: str) -> dict[str, Any]:
     with Record.open(workspace.ledger_file) as record:
         data = record.get(looked).data
         result = record.get(data["result"])
-        found = {b: verdicts.judge(record, result, data["metric"], b) for b in data["baselines"]}
-    return {name: {k: each[k] for k in ("verdict", "p", "doubt")} for name, each in found.items()}
+        return {name: _judged(record, result, data["metric"], name) for name in data["baselines"]}
+
+
+def _judged(record: Record, result: Node, metric: str, baseline: str) -> dict[str, Any]:
+    try:
+        verdict = verdicts.judge(record, result, metric, baseline)
+    except Refusal as refusal:  # The plan was amended since the trial. The scores still stand.
+        return {"verdict": "inconclusive", "p": None, "doubt": refusal.message}
+    return {key: verdict[key] for key in ("verdict", "p", "doubt")}

@@ -62,3 +62,13 @@ def test_a_date_needs_no_quotes_and_one_way_is_enough(tmp_path):
     path.write_text(text + 'column = "part"')
     with pytest.raises(Refusal, match="more than one"):
         plans.read(tmp_path, "s")
+
+
+def test_a_file_of_the_split_must_have_the_same_kinds_of_columns(shelf):
+    split = {"holdout_file": "../h.csv"}
+    ROWS[150:].assign(date=range(50)).to_csv(shelf.root / "h.csv", index=False)
+    with pytest.raises(Refusal, match="line 2: date '0' is no time"):
+        shelf.add(ROWS[:150], "temporal", split)
+    ROWS[150:].assign(a=1).to_csv(shelf.root / "h.csv", index=False)
+    made = shelf.add(ROWS[:150].assign(a=False), "temporal", split)
+    assert shelf.parts(made, "a") == [{0}, {0}, {1}]
