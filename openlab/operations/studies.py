@@ -70,7 +70,6 @@ def status(call: Call, name: str) -> dict[str, Any]:
         "trials": {"used": 0, "budget": plan.budget.trials},
         "looks": {"used": 0, "budget": plan.budget.holdout_looks},
         **(allowance or {}),
-        **({"looks": looks.allowance(record, study.pool)} if study else {}),
         "looked": looks.history(record, study) if study else [],
         "holdout": exposure.of(call.workspace, record, holdouts) if holdouts else None,
         "amendments": amendments.history(record, name),

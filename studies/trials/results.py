@@ -8,6 +8,7 @@ from typing import Any
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Node
 from openlab.ledger.record import Record
+from openlab.studies.looks import count as looks
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.statistics.metrics import METRICS
 from openlab.studies.trials import count
@@ -90,5 +91,5 @@ def allowance(record: Record, pool: str) -> dict[str, dict[str, int]] | None:
         return None
     return {
         "trials": {"used": count.used(record, pool), "budget": budget.trials},
-        "looks": {"used": record.count("look", pool), "budget": budget.holdout_looks},
+        "looks": looks.allowance(record, pool),
     }
