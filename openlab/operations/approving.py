@@ -182,7 +182,7 @@ def _of_script(plan: Plan, checked: Mapping[str, Any] | None) -> list[str]:
     cut = f"ran for {checked['limit_seconds']:g} seconds, and its output is UNCHECKED"
     return [
         f"Each trial runs: {run.command}",
-        f"  with {run.python or 'the Python of Openlab'}, {run.gpus} GPUs and no network",
+        f"  with {run.python or 'the Python of Openlab'}, gpus = {run.gpus}, and no network",
         *([f"  it may also read {', '.join(run.read)}"] if run.read else []),
         *([f"  left out of its snapshot: {', '.join(left_out[:8])}{more}"] if left_out else []),
         *(
