@@ -21,6 +21,7 @@ from openlab.errors import as_refusal
 from openlab.operations import dispatch
 from openlab.studies.guards import GUARDS
 from openlab.supervisor import lifetime
+from openlab.supervisor.machine.steady import SteadyClock
 from openlab.supervisor.service import Doors
 from openlab.workspace import Workspace
 
@@ -47,7 +48,8 @@ def main(root: Path, detach: bool) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     try:
         if lifetime.take_lock(workspace):
-            trio.run(lifetime.serve, workspace, GUARDS, Doors(dispatch.answer, _serve_mcp), ready)
+            doors = Doors(dispatch.answer, _serve_mcp)
+            trio.run(lifetime.serve, workspace, GUARDS, doors, ready, clock=SteadyClock())
     except Exception as error:
         logging.exception("the supervisor failed")
         where = f"printed by `python -m openlab.daemon {root}`"

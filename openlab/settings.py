@@ -58,6 +58,15 @@ class Limits(Table):
         return self.trials or os.cpu_count() or 1
 
 
+class MachineSettings(Table):
+    agent_memory_mb: PositiveInt | None = None  # Half of the machine's.
+    agent_processes: PositiveInt = 512
+    command_output_mb: PositiveInt = 20_000
+    min_free_mb: NonNegativeInt = 100
+    keep_awake: bool = True
+    shared_disk: bool = False  # For a shared file system of a kind that is not recognised.
+
+
 class FlagSettings(Table):
     stuck_minutes: PositiveFloat = 15
     loop_repeats: int = Field(default=5, ge=2, le=60)
@@ -118,6 +127,7 @@ class Settings(Table):
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
     sandbox: SandboxSettings = SandboxSettings()
     limits: Limits = Limits()
+    machine: MachineSettings = MachineSettings()
     record: RecordSettings = RecordSettings()
     flags: FlagSettings = FlagSettings()
     notify: NotifySettings = NotifySettings()

@@ -96,11 +96,19 @@ def _is_told_to_end(signals: int, others: list[int], timeout_s: float | None) ->
     return ready != [] and (ready != [signals] or signal.SIGTERM in os.read(signals, 4096))
 
 
+def _reap_orphans(spared: int) -> None:
+    """Or each would keep its pid for as long as the agent lives."""
+    if sys.platform == "linux":
+        ended = os.WEXITED | os.WNOHANG | os.WNOWAIT
+        while (orphan := os.waitid(os.P_ALL, 0, ended)) and orphan.si_pid != spared:
+            os.waitpid(orphan.si_pid, 0)
+
+
 def keep(lifeline: int, command: list[str]) -> int:
     signals = _watch_signals()
     child = subprocess.Popen(command)
     while child.poll() is None and not _is_told_to_end(signals, [lifeline], None):
-        pass
+        _reap_orphans(child.pid)
     child.terminate()
     with suppress(subprocess.TimeoutExpired):
         child.wait(_GRACE_S)

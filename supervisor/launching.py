@@ -14,7 +14,7 @@ from openlab import files, wire
 from openlab.agents.dialogue import Dialogue
 from openlab.agents.harness import Brief, Harness
 from openlab.ledger import heads, keys
-from openlab.sandbox import copies, git, installs
+from openlab.sandbox import copies, forks, git, installs
 from openlab.sandbox.bubblewrap import Box
 from openlab.studies.data.withheld import Withheld
 from openlab.supervisor.charter import Charter
@@ -119,7 +119,8 @@ def start(
     launch = harness.launch(replace(brief, assignment=assignment))
     env, box = confine(withheld, charter, harness, place, launch.env, port)
     box = replace(box, read=[*box.read, *also_read])
-    return Process(launch.argv, env, box, charter.sandbox, port), launch.dialogue
+    ceiling = forks.bounded(charter.settings.machine.agent_processes) if charter.sandbox else []
+    return Process([*ceiling, *launch.argv], env, box, charter.sandbox, port), launch.dialogue
 
 
 def confine(

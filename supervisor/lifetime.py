@@ -19,6 +19,7 @@ from openlab.ledger.gate import Guards, Ledger
 from openlab.supervisor import recovery, tracking
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.keeping import Keeping
+from openlab.supervisor.machine import awake, runaways
 from openlab.supervisor.mirroring import Mirroring
 from openlab.supervisor.notices import courier
 from openlab.supervisor.service import Doors, Listener
@@ -70,6 +71,8 @@ async def serve(
             nursery.start_soon(courier.keep_telling, supervisor)
             nursery.start_soon(Watchdog(supervisor).run)
             nursery.start_soon(tracking.keep_up, supervisor)
+            nursery.start_soon(runaways.watch, supervisor)
+            nursery.start_soon(awake.keep, supervisor)
             signalled = trio.Event()
             nursery.start_soon(_stop_on_signal, supervisor, signalled)
             ready()

@@ -68,7 +68,7 @@ class Process:
         terminal: int | None = None,
     ) -> None:
         """With `terminal` as its standard input, what is written to `stdin` goes nowhere."""
-        self.port = port
+        self.port, self.is_sandboxed = port, bubblewrap is not None
         self._mark = None if bubblewrap else env[MARK]
         far_end, self._lifeline = os.pipe()
         if terminal is not None:
@@ -99,20 +99,20 @@ class Process:
             os.close(far_end)
             os.close(reader)
         self.pid = self._popen.pid
-        self._outer = psutil.Process(self.pid)
+        self.outer = psutil.Process(self.pid)
         self._inner: list[psutil.Process] = []
         self.stdin = trio.lowlevel.FdStream(writer)
         self.stdout, self.stderr = _stream(self._popen.stdout), _stream(self._popen.stderr)
 
     async def wait(self) -> int:
-        await exit_of(self._outer)
+        await exit_of(self.outer)
         return self._popen.wait()
 
     def look_inside(self) -> None:
         """Note the sandbox's first process while it can be found. It is the last to go."""
         if not self._inner:
             with suppress(psutil.Error):
-                self._inner = self._outer.children()
+                self._inner = self.outer.children()
 
     async def end(self) -> None:
         with trio.CancelScope(shield=True):
@@ -124,7 +124,7 @@ class Process:
                         program.terminate()
             with trio.move_on_after(_GRACE_S + 1):
                 await self.wait()
-            left = [self._outer, *self._inner]
+            left = [self.outer, *self._inner]
             if self._mark:
                 left += await trio.to_thread.run_sync(_marked, self._mark)
             for process in left:

@@ -150,6 +150,13 @@ def nudge(trouble: str) -> str:
     )
 
 
+def runaway(command: str, why: str) -> str:
+    return (
+        f"Openlab ended a command of yours, because {why}: {command}\n"
+        "Do not run it again as it was. Heavy work belongs in a trial."
+    )
+
+
 def child_in_trouble(child: Agent, trouble: str) -> str:
     return (
         f"Your child {child.id} is getting nowhere ({trouble}), and a nudge did not help. Read its "

@@ -394,6 +394,11 @@ class Runner:
             data = {"state": state, "reason": reason, "is_resting": is_resting, **more}
             self.supervisor.note("state", agent, data)
 
+    def record_clock(self) -> None:
+        if self.clock.since is not None and self.agent.is_live:
+            clock = [round(self.clock.used_s(trio.current_time()), 3), True]
+            self.supervisor.note("state", self.agent, {"state": self.agent.state, "clock": clock})
+
     async def _finish(self, state: Ending, reason: str) -> None:
         """An agent ends after all below it, so whoever sees it ended knows that nothing is left."""
         supervisor, agent = self.supervisor, self.agent

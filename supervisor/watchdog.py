@@ -16,6 +16,7 @@ from openlab.supervisor.tree import Agent
 
 _TICK_S = 1
 _WARNING_S = 300
+_JUMP_S = 5
 _PAUSE_WITH_PROCESS_S = 86400  # A CLI does not wait at a gate for ever.
 Step = Literal["nudge", "lead", "pause"]
 _STEPS: tuple[Step, ...] = ("nudge", "lead", "pause")
@@ -56,6 +57,7 @@ class Watchdog:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
         self._escalations: dict[str, Escalation] = {}
+        self._wall_ahead_s = time.time() - trio.current_time()
 
     async def run(self) -> None:
         while True:
@@ -70,6 +72,7 @@ class Watchdog:
         live = [a for a in supervisor.tree.agents.values() if a.is_live and not a.is_built_in]
         limits, before = supervisor.settings().flags, self._escalations
         self._escalations = {}
+        self._follow_the_wall_clock(now)
         outages.close_moot_requests(supervisor)
         for agent in live:
             for name, reason in flags_of(agent, limits, now).items():
@@ -85,6 +88,13 @@ class Watchdog:
                 escalation = self._escalations[agent.id] = before.get(agent.id, Escalation())
                 if step := escalation.due(now, limits.escalate_minutes):
                     self._escalate(agent, step, trouble)
+
+    def _follow_the_wall_clock(self, now: float) -> None:
+        """After a crash, minutes are counted by the times of nodes, which a jump would inflate."""
+        if abs((ahead_s := time.time() - now) - self._wall_ahead_s) > _JUMP_S:
+            self._wall_ahead_s = ahead_s
+            for runner in self._supervisor.runners.values():
+                runner.record_clock()
 
     def _hold_to(self, agent: Agent, until: Mapping[str, Any]) -> None:
         """By the wall clock, which no pause and no suspend can stop."""

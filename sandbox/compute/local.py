@@ -60,7 +60,7 @@ class Local:
         pid = int(subprocess.check_output(command, stdin=subprocess.DEVNULL))
         handle = {"pid": pid, "started": 0.0, "gpus": granted}
         with suppress(psutil.NoSuchProcess):  # It may already be over.
-            handle["started"] = psutil.Process(pid).create_time()
+            handle["started"] = _started(psutil.Process(pid))
         files.write(job.folder / "handle.json", json.dumps(handle).encode())
 
     def _prepare(self, job: Job, step: Step, granted: Sequence[str]) -> dict[str, Any]:
@@ -138,9 +138,14 @@ def warden_of(folder: Path) -> psutil.Process | None:
     with suppress(OSError, ValueError, psutil.Error):
         handle = json.loads((folder / "handle.json").read_bytes())
         process = psutil.Process(handle["pid"])
-        if process.create_time() == handle["started"] and process.status() != "zombie":
+        if _started(process) == handle["started"] and process.status() != "zombie":
             return process
     return None
+
+
+def _started(process: psutil.Process) -> float:
+    """On Linux from the boot, for the date of a start moves when the machine's clock is set."""
+    return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 2)
 
 
 def cancel(folder: Path) -> None:

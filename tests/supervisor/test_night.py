@@ -158,6 +158,24 @@ def test_a_suspend_costs_no_minutes_and_flags_nobody(night):
     night.run(story)
 
 
+@pytest.mark.parametrize("hours", [8, -8])
+def test_a_changed_clock_costs_no_minutes_though_the_supervisor_then_dies(night, hours):
+    async def story():
+        async with night.supervised():
+            agent = await night.spawn(works, minutes=30)
+            await trio.sleep(5 * MINUTE)
+            night.wall_ahead_s = hours * HOUR
+            await trio.sleep(5 * MINUTE)
+            await night.spawn(works)  # Minutes are counted up to the last node.
+        async with night.supervised():
+            await trio.sleep(18 * MINUTE)
+            assert night.row(agent)["state"] == "running" and not night.minutes_of("flag", agent)
+            await trio.sleep(5 * MINUTE)
+            assert night.row(agent)["state"] == "exhausted"
+
+    night.run(story)
+
+
 def test_a_lead_moves_what_was_not_spent_but_never_past_its_cap(night):
     async def story():
         async with night.supervised():

@@ -58,6 +58,8 @@ def _error(answer):
 class Lab:
     """Each method takes a command as it is typed, and further words that need no quoting."""
 
+    openlab = OPENLAB
+
     def __init__(self, folder):
         self.root, self.home = folder / "lab", folder / "home"
         self.root.mkdir(parents=True)
@@ -97,7 +99,7 @@ class Lab:
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         options = {"cwd": self.root, "env": self.env, "text": True, **pipes, **options}
         return subprocess.Popen(
-            [*OPENLAB, *_words(command, more)], start_new_session=True, **options
+            [*self.openlab, *_words(command, more)], start_new_session=True, **options
         )
 
     def run(self, command, *more, **options):
@@ -119,7 +121,7 @@ class Lab:
         return _error(self.answer(command, *more))
 
     def terminal(self, command, *more, columns=200):
-        program, *words = [*OPENLAB, *_words(command, more)]
+        program, *words = [*self.openlab, *_words(command, more)]
         options = {"encoding": "utf-8", "timeout": PATIENCE_S, "dimensions": (50, columns)}
         return pexpect.spawn(program, words, cwd=self.root, env=self.env, **options)
 

@@ -39,6 +39,9 @@ def of(call: Call, approval: Approval, agents: Sequence[Agent]) -> list[Json]:
 def _of_agent(record: Record, agent: Agent) -> Iterator[Incident]:
     for node in record.nodes("crash", agent.id):
         yield node.at, "crash", agent, node.data["reason"]
+    for node in record.nodes("message", agent.id, about="runaway"):
+        what = f"a command was ended, because {node.data['why']}: {node.data['command']}"
+        yield node.at, "runaway", agent, what
     for node in record.nodes("flag", agent.id):
         if node.data["reason"]:
             yield node.at, node.data["flag"], agent, node.data["reason"]

@@ -1,0 +1,1 @@
+"""Looks after the machine that the tree runs on: its memory, its disk and its sleep."""

@@ -1,0 +1,40 @@
+"""A machine of a test's own: private mounts and a host name, which need no privilege."""
+
+import os
+import subprocess
+
+from tests.support import lab as labs
+
+_AS_A_USER = ["--map-current-user", "--keep-caps"] if os.getuid() else []
+_ENTER_AS_A_USER = ["--user", "--preserve-credentials"] if os.getuid() else []
+
+
+class Namespace:
+    """`setup` is a line for the shell, run inside it. It lasts until it is closed."""
+
+    def __init__(self, setup):
+        script = f"{setup} && echo ready && exec cat"
+        self._holder = subprocess.Popen(
+            ["unshare", "--mount", "--uts", *_AS_A_USER, "sh", "-c", script],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        assert self._holder.stdout.readline() == b"ready\n"
+
+    def entering(self, folder="/"):
+        """The words that run a command inside."""
+        enter = ["nsenter", f"--target={self._holder.pid}", "--mount", "--uts", *_ENTER_AS_A_USER]
+        return [*enter, "env", f"--chdir={folder}"]
+
+    def path(self, inside):
+        """How one of its files is reached from outside."""
+        return type(inside)(f"/proc/{self._holder.pid}/root{inside}")
+
+    def lab(self, lab):
+        """The same workspace and person, with every command run inside."""
+        other = object.__new__(labs.Lab)
+        vars(other).update(vars(lab), openlab=[*self.entering(lab.root), *labs.OPENLAB])
+        return other
+
+    def close(self):
+        self._holder.communicate()
