@@ -17,7 +17,7 @@ from pathlib import Path
 from openlab import files
 from openlab.errors import Refusal
 from openlab.ledger import artifacts, bundle, locks
-from openlab.ledger.nodes import NO_HASH, digest, link
+from openlab.ledger.nodes import NO_HASH, Node, digest, link
 from openlab.ledger.objects import REFERENCE, Objects
 from openlab.ledger.record import Record
 from openlab.workspace import Workspace
@@ -112,6 +112,19 @@ class Backup:
                     seq, head = seq + 1, stored
             self._end = seq, head
             self._keep_companions()
+
+    def take(self, record: Record, node: Node, body: bytes) -> bool:
+        """Add the node that was just written. False means that it must catch up instead."""
+        end, self._end = self._end, None
+        if end is None or link(end[1], body) != node.hash:
+            return False
+        with suppress(OSError):
+            self._keep_files(record, body)
+            with open(self._file, "ab", buffering=0) as file:
+                if file.write(line := bundle.line(node.hash, body)) == len(line):
+                    self._end = node.seq, node.hash
+            self._keep_companions()
+        return self._end is not None
 
     def _keep_companions(self) -> None:
         """Every split, and every change of key, writes to the holdouts' folder."""

@@ -26,7 +26,7 @@ class Ledger(Record):
         self._guards: dict[str, list[Guard]] = {kind: [] for kind in _AFTER_A_LOSS}
         self._guards["workspace"] = [_only_first]
         self._subscribers: list[Callable[[Node], None]] = []
-        self._appended: list[Node] = []
+        self._appended: list[tuple[Node, bytes]] = []  # With their bodies.
         for more in guards:
             self.add_guards(more)
         try:
@@ -70,9 +70,11 @@ class Ledger(Record):
             self.db.rollback()
             raise
         appended, self._appended = self._appended, []
-        if appended:
+        if len(appended) == 1 and appended[0][0].kind not in _AFTER_A_LOSS:
+            self.witness.step(*appended[0])
+        elif appended:
             self.witness.advance()
-        for node in appended:
+        for node, _ in appended:
             for subscriber in self._subscribers:
                 subscriber(node)
 
@@ -98,7 +100,7 @@ class Ledger(Record):
             node = asides.made_whole(self.objects, decode(body, link(previous, body.encode())))
             row = (node.seq, node.kind, node.topic, body, node.hash)
             self.db.execute("INSERT INTO nodes VALUES (?, ?, ?, ?, ?)", row)
-            self._appended.append(node)
+            self._appended.append((node, body.encode()))
         return node
 
 

@@ -17,12 +17,12 @@ from typing import Any
 
 from openlab.errors import Refusal
 from openlab.ledger import backup
-from openlab.ledger.nodes import digest
+from openlab.ledger.nodes import Node, digest
 from openlab.ledger.record import Record
 from openlab.workspace import Workspace
 
 
-@dataclass(frozen=True)
+@dataclass
 class Seen:
     root: str
     workspace: str
@@ -128,18 +128,24 @@ class Witness:
     def advance(self) -> None:
         """Call it once the head is durable, so that no crash leaves the kept one ahead."""
         nodes, head = self._record.head()
-        now = {"root": str(self._workspace.root), "workspace": self._record.workspace_id}
+        root, id_ = self._workspace.root, self._record.workspace_id
         marks = _marks(self._workspace)
         for file, seen in self._seen.items():
             if seen.is_in(self._record):
-                self._seen[file] = Seen(
-                    **now, nodes=nodes, head=head.hex(), marks=marks, is_copy=seen.is_copy
-                )
+                self._seen[file] = Seen(str(root), id_, nodes, head.hex(), marks, seen.is_copy)
                 _write(file, self._seen[file])
                 if file not in self._backups:
-                    root = self._workspace.root
                     self._backups[file] = backup.Backup.of(file.parent, root, self._record)
                 self._backups[file].catch_up(self._record)
+
+    def step(self, node: Node, body: bytes) -> None:
+        """The same, for one node that passed `check`. Most writes take this shorter way."""
+        for file, seen in self._seen.items():
+            if not (file in self._backups and self._backups[file].take(self._record, node, body)):
+                return self.advance()
+            seen.nodes, seen.head = node.seq, node.hash.hex()
+            _write(file, seen)
+        return None
 
 
 def _marks(workspace: Workspace) -> list[str]:

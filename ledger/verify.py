@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from openlab.errors import Refusal, usage
@@ -52,7 +54,12 @@ def verify(
 
 def chain(record: Record) -> acts.Trust:
     """Check the nodes and their signatures alone."""
-    _refuse_first(record, _broken_link(record), _misfiled(record))
+    file = record.db.execute("PRAGMA database_list").fetchone()[2]
+    with ThreadPoolExecutor(1) as beside:  # SQLite scans without the GIL, while this thread hashes.
+        misfiled = beside.submit(_misfiled_in, Path(file)) if file else None
+        _refuse_first(
+            record, _broken_link(record), misfiled.result() if misfiled else _misfiled(record)
+        )
     trust = acts.Trust(record.workspace_id)
     _refuse_first(record, _forged(record, trust))
     return trust
@@ -96,6 +103,11 @@ def _broken_link(record: Record) -> Fault | None:
         if previous != stored:
             return seq, "its hash does not match its content and the node before it"
     return None
+
+
+def _misfiled_in(file: Path) -> Fault | None:
+    with Record.open(file) as record:
+        return _misfiled(record)
 
 
 def _misfiled(record: Record) -> Fault | None:

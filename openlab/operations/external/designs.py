@@ -19,8 +19,13 @@ Json = dict[str, Any]
 
 async def question(call: Served, text: str, id_: str | None, reason: str | None) -> Json:
     name = checked_name(id_ or f"q{call.record.count(entries.QUESTION) + 1}", "question")
-    node = call.record.first(entries.QUESTION, name, text=text)
-    node = node or writing.append(call, entries.QUESTION, name, text=text, reason=reason)
+    try:
+        node = writing.append(call, entries.QUESTION, name, text=text, reason=reason)
+    except Refusal as refusal:  # The same question again is no error.
+        same = call.record.first(entries.QUESTION, name, text=text)
+        if same is None or refusal.code != "already-exists":
+            raise
+        node = same
     return {**authors.about(node), "question": name, "text": text}
 
 
