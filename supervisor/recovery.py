@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -27,6 +28,9 @@ _WHY = "the supervisor was restarted"
 
 async def recover(supervisor: Supervisor) -> None:
     """Runs before anyone is served, so that no command finds a bill unsettled."""
+    supervisor.ledger.witness.watch(os.environ)
+    if supervisor.ledger.witness.losses():  # What looks unfinished may have ended in the lost part.
+        return
     agents = [agent for agent in supervisor.tree.in_order() if is_stranded(supervisor, agent)]
     if lost := [agent for agent in agents if not agent.is_left]:
         await _settle(supervisor, lost)

@@ -74,6 +74,7 @@ async def run(
     about: str | None = None,
 ) -> dict[str, Any]:
     ledger, agent = supervisor.ledger, asker.agent
+    ledger.witness.check()  # Or this could wait for ever on a trial whose outcome was lost.
     plan, dataset = await agreed_plan(supervisor, asker, name)
     taken, left_out = await snapshot(supervisor, asker.root, name, plan)
     params, packages = {**plan.params, **_inherited(ledger, agent), **overrides}, []

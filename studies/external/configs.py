@@ -38,10 +38,8 @@ def resolved(flat: Mapping[str, Any]) -> dict[str, Any]:
     for key, value in config.items():
         for _ in range(10):
             if isinstance(value, str) and (reference := _REFERENCE.fullmatch(value)):
-                value = (
-                    config.get(reference[1], value) if not _SECRET.search(reference[1]) else value
-                )
-        if not _SECRET.search(key) and "${" not in str(value) and 0 < len(key) <= 250:
+                value = config.get(reference[1], value) if not is_secret(reference[1]) else value
+        if not is_secret(key) and "${" not in str(value) and 0 < len(key) <= 250:
             kept[key] = _storable(value)
     return kept
 
@@ -69,3 +67,7 @@ def place_of(config: Mapping[str, Any], setting: Setting, variant: str) -> str |
 
 def is_bookkeeping(key: str) -> bool:
     return bool(_BOOKKEEPING.search(key))
+
+
+def is_secret(key: str) -> bool:
+    return bool(_SECRET.search(key))

@@ -46,6 +46,8 @@ def leaves(name: str, text: str) -> dict[str, Leaf]:
         raise bad(name, "is not named as JSON, YAML or TOML", "Give a .json, .yaml or .toml file.")
     if "\0" in text:
         raise bad(name, "is not a text file", "Give the file that its name says it is.")
+    if not text.strip():
+        raise bad(name, "is empty", "Check that what writes it has finished.")
     found: dict[str, Leaf] = {}
     try:
         for count, (place, leaf) in enumerate(_READERS[PurePath(name).suffix.lower()](name, text)):
@@ -88,7 +90,8 @@ def _json(name: str, text: str) -> Iterator[tuple[Place, Leaf]]:
         document = json.loads(text, object_pairs_hook=_Pairs)
     except ValueError as error:
         why, line = getattr(error, "msg", str(error)), getattr(error, "lineno", 1)
-        fix = "Give one JSON object, not one a line." if why == "Extra data" else "Mend that line."
+        fix = "Mend that line: JSON has no comments, and no comma before a closing bracket."
+        fix = "Give one JSON object, not one a line." if why == "Extra data" else fix
         raise bad(f"{name}:{line}", f"is not JSON: {why}", fix) from None
     lines = dict(_json_lines(text))
     for place, value in _flat(document):

@@ -161,8 +161,8 @@ def cited(text: Text, key: str, value: Any, place: str | None, quote: str | None
     source = made(Source, {"file": text.name, "sha256": text.sha256, **where})
     found, lines = check(text, key, value, source), text.code
     shown = lines[found.line - 1].strip()[:_PASSAGE_MAX] if found.line else ""
-    # A key needs no line to be found again, and its line may hold the rest of the file.
-    kept = shown if "key" not in where or len(shown) <= 200 else ""
+    # A key needs no line to be found again, and its line may hold other keys, secret ones too.
+    kept = "" if "key" in where and re.search("{|,.*[:=]", shown) else shown
     return source.model_copy(update={"line": source.line, "text": kept, **_known(found)})
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from openlab.studies.external import documents, sources, values
+from openlab.studies.external import configs, documents, sources, values
 from openlab.studies.external.entries import Setting, made
 from openlab.studies.external.sources import Text
 
@@ -26,7 +26,8 @@ def many(root: Path, file: str, patterns: list[str]) -> list[dict[str, Any]]:
         if not found:
             fix = f"Its keys include: {', '.join(list(text.leaves)[:15])}."
             raise documents.bad(file, f"has no key like {pattern}", fix)
-        chosen |= found
+        is_meant = {key: key == pattern or not configs.is_secret(key) for key in found}
+        chosen |= {key: leaf for key, leaf in found.items() if is_meant[key]}
     if len(chosen) > _KEYS_MAX:
         raise documents.bad(file, f"has more than {_KEYS_MAX} such keys", "Narrow --keys.")
     return [_setting(text, key, leaf.value, None, None) for key, leaf in chosen.items()]

@@ -3,7 +3,7 @@ import codecs
 import pytest
 
 from openlab.errors import Refusal
-from openlab.studies.external import configs, documents, sources, values
+from openlab.studies.external import configs, documents, sources, spec, values
 from openlab.studies.external.sources import Text
 
 YAML = """\
@@ -128,8 +128,9 @@ BOMB = "a0: &a0 {x: 1, y: 1}\n" + "".join(
         ("m.yaml", BOMB, "more than"),
         ("m.toml", "a = ", "not TOML"),
         ("m.pt", "{}", "not named as"),
+        ("m.json", "\n", "is empty"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_that_is_not_what_it_claims_is_refused(name, text, why):
     with pytest.raises(Refusal, match=why):
@@ -148,3 +149,12 @@ def test_a_file_that_is_not_what_it_claims_is_refused(name, text, why):
 def test_each_tools_configuration_reads_alike_without_its_secrets(text):
     flat = {key: leaf.value for key, leaf in documents.leaves("c.yaml", text).items()}
     assert configs.resolved(flat) == {"lr": 0.1, "base": 0.1}
+
+
+def test_a_pattern_takes_no_secret_onto_the_record(tmp_path):
+    (tmp_path / "c.json").write_text(
+        '{"lr": 0.1, "max_tokens": 5, "wandb": {"api_key": "hunter2"}}'
+    )
+    settings = spec.many(tmp_path, "c.json", ["*"])
+    assert [each["key"] for each in settings] == ["lr", "max_tokens"]
+    assert "hunter2" not in str(settings)

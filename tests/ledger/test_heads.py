@@ -120,16 +120,16 @@ def test_the_person_signs_for_a_loss_whoever_started_the_supervisor(lab, tmp_pat
     lab.ok("study run s")
     nodes = lab.ok("study verify")["last_seen"]
     lab.ok("supervisor stop")
-    cut(lab.root / LEDGER, 2)  # The trial, and its result.
+    cut(lab.root / LEDGER, nodes - lab.nodes("trial")[0].seq)  # The trial now looks unfinished.
 
     assert lab.refused("study verify")["code"] == "record-altered"
     assert "record accept" in lab.refused("study run s")["fix"]
     assert lab.refused("record accept --reason x")["code"] == "person-required"
-    assert lab.nodes("trial") == []
+    assert lab.nodes("result") == lab.nodes("failure") == lab.nodes("start") == []
 
     lab.signed("record accept --reason 'restored a backup'")
     assert f"{nodes} nodes" in lab.screen
-    lab.ok("study run s")
+    assert lab.ok("study run s --set lags=2")["trial"] == 2
     key = lab.ok("study verify")["key"]["fingerprint"]
     shown = lab.run("study verify --fingerprint", key)
     assert shown.returncode == 0 and "BREAK IN TRUST" in shown.stdout
