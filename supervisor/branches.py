@@ -8,7 +8,7 @@ import trio
 
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.proposals.rules import Progress
-from openlab.supervisor import prompts
+from openlab.supervisor import prompts, reruns
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.gatekeeper import Gatekeeper
 from openlab.supervisor.tree import Agent
@@ -41,13 +41,20 @@ class BranchRules:
             self.end(why)
 
     def is_over(self, is_at_work: bool) -> bool:
-        """Whether the agent has had its last word. A wait uses up none of the time for that."""
+        """Whether the agent has had its last word. A wait uses up none of the time for that,
+        and neither does a repeat, whose seeds can take hours.
+        """
         now = trio.current_time()
-        if self.met and not is_at_work:
+        if self.met and (not is_at_work or self._is_repeating()):
             self.ends_at = now + _LAST_S
+        if not is_at_work:
             return False
         wants_more = self._gates.waiting and self._gates.admitted >= self._last_request
         return bool(wants_more) or now >= self.ends_at
+
+    def _is_repeating(self) -> bool:
+        study = self._supervisor.ledger.get(self._agent.data["approval"]).data["study"]
+        return reruns.is_repeating(self._supervisor, study)
 
     def ask_why(self, last_words: str) -> bool:
         """Ask an agent that quits with no rule met for its reason, once. Says whether it did."""

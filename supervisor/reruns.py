@@ -68,6 +68,10 @@ async def repeat(
     await _owned(supervisor, f"repeat:{name}", add_seeds)
 
 
+def is_repeating(supervisor: Supervisor, study: str) -> bool:
+    return supervisor.lock(f"repeat:{study}").locked()
+
+
 def report(record: Record, result: Node) -> dict[str, Any]:
     metric, (mine, *others) = result.data["metric"], _sides(record, result)
 

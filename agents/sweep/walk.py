@@ -17,6 +17,7 @@ from openlab import wire
 from openlab.errors import Refusal
 
 _SPENT_A_TRIAL = ("study-code-failed", "leak", "job-lost")
+_SEEDS = 3  # In all, so that a sweep that is resumed adds no more.
 
 
 class Walker:
@@ -41,13 +42,21 @@ class Walker:
         while "admit" not in self._receive():
             pass
         self._emit("Called", thread="main", tool=operation.replace(" ", "_"), text=shown)
+        try:
+            data = self._ask(operation, **arguments)
+        except Refusal as refusal:
+            self._emit("Returned", thread="main", text=refusal.message, is_error=True)
+            raise
+        self._emit("Returned", thread="main", text=json.dumps(data))
+        return data
+
+    def _ask(self, operation: str, **arguments: object) -> dict[str, Any]:
+        """With no gate, so only for what reads."""
         request = {"version": openlab.__version__, "operation": operation, "arguments": arguments}
         answer = self.connection.exchange(request)
         if not answer["ok"]:
-            self._emit("Returned", thread="main", text=answer["error"]["message"], is_error=True)
             raise Refusal.from_json(answer["error"])
         data: dict[str, Any] = answer["data"]
-        self._emit("Returned", thread="main", text=json.dumps(data))
         return data
 
     def _lead(self) -> str:
@@ -73,6 +82,21 @@ class Walker:
                 return f"Tried {tried}, then the branch ended: {run['branch_ended']}."
         return f"Tried all {tried} declared settings."
 
+    def _repeat_best(self) -> str:
+        """A script's gain with one seed proves nothing."""
+        try:
+            is_script = (
+                self._ask("study status", name=self.assignment["study"])["template"] == "script"
+            )
+            if not (is_script and (best := self._ask("agent whoami")["best"])):
+                return ""
+            repeated = self._call(
+                "study repeat", best["result"], result=best["result"], seeds=_SEEDS
+            )
+        except Refusal as refusal:  # The trials stand all the same.
+            return f" The best was not repeated: {refusal.message}."
+        return f" The best, trial {best['trial']}, has {repeated['seeds']} seeds."
+
     def serve(self) -> None:
         self._receive()
         text, error = "A sweep has no model, and without a branch there is nothing to try.", None
@@ -80,7 +104,7 @@ class Walker:
             if "branches" in self.assignment:
                 text = self._lead()
             elif "search" in self.assignment:
-                text = self._walk()
+                text = self._walk() + self._repeat_best()
         except Refusal as refusal:
             text, error = "", refusal.message
         while True:

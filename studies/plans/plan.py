@@ -152,6 +152,11 @@ class Plan(Table):
     def baselines(self) -> list[str]:
         return list(dict.fromkeys([*self.evaluation.baselines, START]))
 
+    @property
+    def rival(self) -> str:
+        """What a new proposal sets out to beat. For a script that is the code as it was sealed."""
+        return START if self.is_script else self.evaluation.baselines[0]
+
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 

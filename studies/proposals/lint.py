@@ -74,10 +74,8 @@ class _Checks:
                 for key, (what, example) in _NEEDS.items():
                     missing = f"{kind}.{key} is missing"
                     if problem[:2] == self.file.problem([kind, index], missing, "")[:2]:
-                        evaluation = self.plan.evaluation
-                        line = example.format(
-                            metric=evaluation.metric, baseline=evaluation.baselines[0]
-                        )
+                        metric = self.plan.evaluation.metric
+                        line = example.format(metric=metric, baseline=self.plan.rival)
                         message = f"{kind} {row.get('id', index + 1)!r} has no {what}"
                         return Problem(problem.line, message, f"Add a line like {line}")
         return problem

@@ -61,7 +61,7 @@ def text(
     sequel: Sequel | None = None,
 ) -> str:
     search = next((values for key, values in _SEARCHES.items() if key in plan.params), None)
-    best, baseline = sequel.best if sequel else None, plan.evaluation.baselines[0]
+    best, baseline = sequel.best if sequel else None, plan.rival
     in_words = "the code as it was sealed" if baseline == START else f"the {baseline} baseline"
     return _TEXT.format(
         name=name,

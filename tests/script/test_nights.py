@@ -23,7 +23,7 @@ def test_an_agent_is_given_each_of_the_repositorys_notes_once(lab, model):
 
 
 def test_a_lead_follows_up_within_its_limits_and_the_next_night_starts_from_the_best(lab, claude):
-    def followup(id_, usd, hypothesis="beats-constant"):
+    def followup(id_, usd, hypothesis="beats-start"):
         flags = {"hypothesis": hypothesis, "task": "Go further.", "budget_usd": usd, "trials": 1}
         return tool("propose_followup", id=id_, **flags)
 

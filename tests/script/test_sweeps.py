@@ -1,0 +1,54 @@
+"""A night of sweeps on a script study."""
+
+from types import SimpleNamespace
+
+import tomlkit
+import trio
+import trio.testing
+
+from openlab.supervisor.branches import BranchRules
+from tests.support.scripts import script_study
+
+
+def test_a_sweep_repeats_its_best_trial_however_its_branch_ends(lab):
+    script_study(lab, split={"exploration": 0.25})
+    lab.write("question.md", "What is the slope?")
+    lab.ok("propose new s --study s --from question.md")
+    proposal = tomlkit.parse((lab.root / "s/proposal.toml").read_text()).unwrap()
+    branch = proposal["branch"][0]
+    assert proposal["hypothesis"][0]["falsifier"]["against"] == "start"
+    assert branch["kill"]["worse_than"] == "start"
+    branch |= {"budget_usd": 0, "stop": {"trials_without_gain": 1}}
+    proposal["branch"] = [
+        {**branch, "id": "stopped", "search": {"slope": [2, 1, 3]}},
+        {**branch, "id": "spent", "search": {"slope": [1.5, 1.9]}, "trials": 1},
+        {**branch, "id": "walked", "search": {"slope": [0.5]}},
+    ]
+    lab.write("s/proposal.toml", tomlkit.dumps(proposal))
+    lab.signed("propose approve s --reason Tonight")
+
+    status = lab.ok("propose execute s")
+    reasons = [row["reason"] for row in status["branches"]]
+    assert reasons == ["stop rule: no gain in 1 trial", "its trials are used", ""]
+    repeated = [node.data["of"] for node in lab.nodes("repeat")]
+    assert [repeated.count(row["best"]["result"]) for row in status["branches"]] == [2, 2, 2]
+    assert len(repeated) == 8 and len(lab.nodes("trial")) == 4  # The other two are start's.
+    judged = status["hypotheses"][0]
+    assert (judged["verdict"], judged["seeds"]) == ("supported", 3)
+    assert judged["best"]["params"] == {"slope": 2}
+
+
+def test_the_time_for_a_last_word_does_not_cut_a_long_repeat_short():
+    async def night():
+        repeating, approval = trio.Lock(), SimpleNamespace(data={"study": "s"})
+        supervisor = SimpleNamespace(lock={"repeat:s": repeating}.get, ledger={"a": approval})
+        agent = SimpleNamespace(data={"approval": "a"}, live_children=list)
+        rules = BranchRules(supervisor, agent, SimpleNamespace(admitted=0, waiting=[], warn=str))
+        rules.end("its trials are used")
+        async with repeating:
+            await trio.sleep(3600)
+            assert not rules.is_over(is_at_work=True)
+        await trio.sleep(3600)
+        assert rules.is_over(is_at_work=True)
+
+    trio.run(night, clock=trio.testing.MockClock(autojump_threshold=0))
