@@ -6,7 +6,7 @@ import sys
 
 import openlab
 from openlab.errors import usage
-from openlab.operations.table import GROUPS, OPERATIONS
+from openlab.operations.table import GROUPS, PUBLIC
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
     from openlab.operations.schema import Operation
 
-_PUBLIC = {name: operation for name, operation in OPERATIONS.items() if not operation.internal}
-
 
 def parse(words: list[str]) -> tuple[Operation, dict[str, Any], str | None]:
     """The operation, its arguments and `--root`. Help is printed here, and exits."""
@@ -24,8 +22,8 @@ def parse(words: list[str]) -> tuple[Operation, dict[str, Any], str | None]:
     while words and (words[0] == "--json" or words[0].startswith("--root")):
         taken = 2 if words[0] == "--root" else 1
         common, words = [*common, *words[:taken]], words[taken:]
-    length = 2 if " ".join(words[:2]) in _PUBLIC and len(words) > 1 else 1
-    operation = _PUBLIC.get(" ".join(words[:length]))
+    length = 2 if " ".join(words[:2]) in PUBLIC and len(words) > 1 else 1
+    operation = PUBLIC.get(" ".join(words[:length]))
     if operation is None:
         _explain([word for word in words if word != "--json"])
     rest = [*common, *words[length:]]
@@ -78,39 +76,26 @@ def _explain(words: list[str]) -> NoReturn:
     if rest == ["--version"]:
         print(f"openlab {openlab.__version__}")
     elif rest in ([], ["-h"], ["--help"], ["help"]):
-        print(_group_help(group) if group else _help())
+        from openlab.cli import help as pages
+
+        print(
+            pages.of_group(group)
+            if group
+            else pages.in_full()
+            if rest == ["help"]
+            else pages.by_task()
+        )
+    elif words[:1] == ["--complete"]:
+        from openlab.cli import completion
+
+        sys.stdout.writelines(f"{word}\n" for word in completion.candidates(words[1:]))
     else:
         import difflib
 
         asked = " ".join(words[:2] if group else words[:1])
-        close = difflib.get_close_matches(asked, [*_PUBLIC, *GROUPS], 1)
+        close = difflib.get_close_matches(asked, [*PUBLIC, *GROUPS], 1)
         see = f"See `openlab {group} --help`." if group else "See `openlab --help`."
         raise usage(
             f"there is no command {asked!r}", f"Try `openlab {close[0]}`." if close else see
         )
     sys.exit(0)
-
-
-def _verbs(group: str) -> dict[str, Operation]:
-    return {n.partition(" ")[2]: o for n, o in _PUBLIC.items() if n.startswith(f"{group} ")}
-
-
-def _help() -> str:
-    lines = [
-        "usage: openlab COMMAND [ARGUMENTS] [--root DIR] [--json]",
-        "",
-        openlab.__doc__ or "",
-        "",
-    ]
-    lines += [f"  {group:<12}{summary}" for group, summary in GROUPS.items()]
-    alone = {n: o for n, o in _PUBLIC.items() if " " not in n and n not in GROUPS}
-    lines += [f"  {name:<12}{operation.summary.rstrip('.')}" for name, operation in alone.items()]
-    return "\n".join([*lines, "", "Start with `openlab tour`. Every command takes --help."])
-
-
-def _group_help(group: str) -> str:
-    lines = [f"usage: openlab {group} COMMAND [ARGUMENTS]", "", f"{GROUPS[group]}.", ""]
-    if alone := _PUBLIC.get(group):
-        needed = [str(argument) for argument in alone.arguments if argument.required]
-        lines.insert(1, " ".join(["       openlab", group, *needed]))
-    return "\n".join(lines + [f"  {verb:<13}{o.summary}" for verb, o in _verbs(group).items()])

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from openlab.operations.schema import Argument, Operation
-from openlab.operations.table import GROUPS, OPERATIONS
+from openlab.operations.table import GROUPS, PUBLIC
 
 _HEAD = """\
 # Commands
@@ -23,8 +23,7 @@ The exit status is 0 when done, 1 when refused, 2 for wrong usage and 70 for a f
 
 def page() -> str:
     lines = [_HEAD]
-    public = [operation for operation in OPERATIONS.values() if not operation.internal]
-    for group, operations in itertools.groupby(public, lambda o: o.name.split()[0]):
+    for group, operations in itertools.groupby(PUBLIC.values(), lambda o: o.name.split()[0]):
         lines += [f"## {group}", "", *([f"{GROUPS[group]}.", ""] if group in GROUPS else [])]
         for operation in operations:
             lines += _section(operation)

@@ -25,7 +25,7 @@ from openlab.operations.table import (
     workspace,
 )
 
-# In the order of `openlab --help`.
+# In the order of the reference.
 OPERATIONS: dict[str, Operation] = {
     operation.name: operation
     for part in (
@@ -51,6 +51,7 @@ OPERATIONS: dict[str, Operation] = {
     )
     for operation in part.OPERATIONS
 }
+PUBLIC = {name: operation for name, operation in OPERATIONS.items() if not operation.internal}
 GROUPS = {
     "propose": "Plan a night of work, approve it, and run it",
     "study": "Sealed plans, counted trials and their record",

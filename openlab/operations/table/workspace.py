@@ -52,6 +52,14 @@ OPERATIONS = (
         workspace="optional",
     ),
     Operation(
+        "completion",
+        "Print the lines that make your shell complete Openlab's commands.",
+        "client",
+        "cli.completion:script",
+        Argument("SHELL", "Your shell.", choices=("bash", "zsh", "fish")),
+        workspace="optional",
+    ),
+    Operation(
         "mcp",
         "Serve the operations as MCP tools, on standard input and output.",
         "client",
