@@ -30,7 +30,9 @@ _PASTED = {
 class Table(BaseModel):
     """A table of a person's file. A misspelt key is an error, not a silent default."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True
+    )
 
 
 T = TypeVar("T", bound=Table)

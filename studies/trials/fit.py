@@ -11,6 +11,7 @@ It is a script that imports nothing of Openlab. Nothing that it gives is trusted
 from __future__ import annotations
 
 import copy
+import gc
 import importlib
 import json
 import os
@@ -210,4 +211,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    # Looking for cycles among the libraries' objects, as they load and at exit, is a fifth of a
+    # small trial's time.
+    gc.set_threshold(50_000)
     main()
+    gc.freeze()
