@@ -23,6 +23,7 @@ from openlab import files, wire
 from openlab.errors import Refusal, usage
 from openlab.operations.client import Client, session
 
+__all__ = ["Lab", "Run", "Study"]
 Numbers = Mapping[str, "SupportsFloat | Numbers"]
 _BATCH_JOBS = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID", "RAY_JOB_ID")
 _UNREACHABLE = ("supervisor-lost", "unsafe-socket", "other-version", "system-error")
