@@ -55,6 +55,17 @@ class Cut:
     thread: str
 
 
+@dataclass(frozen=True)
+class Retrying:
+    """The thread's request had no answer, and the CLI will send it again without passing the gate.
+
+    The try that failed is in flight under a name of its own, until it is `Cut` or just `Settled`.
+    """
+
+    thread: str
+    failed_try: str
+
+
 Cause = Literal["limit", "overload", "login"]
 
 
@@ -152,6 +163,7 @@ Event = (
     | Metered
     | Settled
     | Cut
+    | Retrying
     | Trouble
     | Plan
     | Rested

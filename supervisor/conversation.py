@@ -138,6 +138,10 @@ class Conversation:
                     outages.served(runner)
             case ev.Cut():
                 runner.meter.cut_off(event.thread)
+            case ev.Retrying():
+                if shortfall := runner.meter.hold_for_retry(event):
+                    self.dialogue.interrupt()
+                    runner.end("exhausted", f"{shortfall} for its next request")
             case ev.Plan():
                 runner.provider.windows.update(event.windows)
             case ev.Trouble():

@@ -6,12 +6,11 @@ import json
 import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from functools import reduce
 from typing import Any, Literal, NamedTuple
 
 import trio
 
-from openlab.agents.events import MAIN, Gate, Settled
+from openlab.agents.events import MAIN, Gate, Retrying, Settled
 from openlab.agents.sessions.usage import ClaudeUsage, CodexUsage
 from openlab.budgets import prices
 from openlab.budgets.accounts import Amount, Shortfall
@@ -86,9 +85,19 @@ class Meter:
             self._jot()
 
     def cut_off(self, thread: str) -> None:
-        likely = self._agent.account.holds.get(thread)
-        likely = likely or self.forecast.next(thread, trio.current_time())
-        book_estimate(self._supervisor, self._agent, likely)
+        book_estimate(self._supervisor, self._agent, self._held_for(thread))
+
+    def hold_for_retry(self, event: Retrying) -> Shortfall | None:
+        """Both tries may be billed. Returns why, if the second cannot be afforded."""
+        account, likely = self._agent.account, self._held_for(event.thread)
+        shortfall = account.shortfall(likely) or daily.shortfall(self._supervisor, likely)
+        account.holds[event.failed_try] = likely
+        self._jot()
+        return shortfall
+
+    def _held_for(self, thread: str) -> Amount:
+        held = self._agent.account.holds.get(thread)
+        return held or self.forecast.next(thread, trio.current_time())
 
     def decide(self, gate: Gate, stalled: Collection[str]) -> Decision:
         """Hold the request's likely cost if it can be covered. `stalled` threads wait at gates."""
@@ -137,11 +146,10 @@ class Meter:
 
     def write_off(self) -> None:
         """Charge requests that were cut off at their estimate, and mark them so."""
-        agent = self._agent
-        if agent.account.holds:
-            held = reduce(Amount.plus, agent.account.holds.values())
-            agent.account.holds.clear()
-            book_estimate(self._supervisor, agent, held)
+        holds = self._agent.account.holds
+        for thread in list(holds):
+            book_estimate(self._supervisor, self._agent, holds[thread])
+            del holds[thread]
         if self._notes.exists():
             self._jot()
 

@@ -42,7 +42,7 @@ class ClaudeDialogue(Controlled):
         self._subagents: dict[str, str] = {}  # The tool call that started each live one.
         self._rest = ev.Rested("")
         self._is_turned_away = False  # At the main thread's last request.
-        self._unanswered: list[ev.Cut] = []  # Tries that were cut off, or found no server.
+        self._unanswered: list[str] = []  # Tries that were cut off, or found no server.
         self._ask({"subtype": "initialize", "hooks": _HOOKS}, self._initialized)
         self.poll()
 
@@ -148,8 +148,9 @@ class ClaudeDialogue(Controlled):
                 yield ev.Gate(id_, thread)
 
     def _on_response(self, thread: str, message: Json) -> Iterator[Event]:
-        cut, self._unanswered = self._unanswered, []
-        yield from () if provider.never_connected(message) else cut
+        tries, self._unanswered = self._unanswered, []
+        yield from () if provider.never_connected(message) else map(ev.Cut, tries)
+        yield from map(ev.Settled, tries)
         if not message.get("is_api_error_message"):
             self._bill.saw(thread, message["message"])
             yield from self._on_blocks(thread, message["message"]["content"])
@@ -188,7 +189,9 @@ class ClaudeDialogue(Controlled):
                 self._read_totals(lambda: self._on_subagent_end(message))
             case "api_retry":
                 if message.get("error_status") is None:
-                    self._unanswered.append(ev.Cut(str(message.get("agent_id") or MAIN)))
+                    thread = str(message.get("agent_id") or MAIN)
+                    self._unanswered.append(f"{thread}/try-{len(self._unanswered)}")
+                    yield ev.Retrying(thread, self._unanswered[-1])
                 yield provider.retry(message)
 
     def _on_subagent_end(self, message: Json) -> Iterator[Event]:

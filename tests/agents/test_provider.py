@@ -1,6 +1,8 @@
 """Usage limits, overload and lost logins: the rules alone, then on the real CLIs."""
 
 import itertools
+import os
+import signal
 import time
 from dataclasses import replace
 
@@ -10,7 +12,7 @@ from openlab.agents.events import Trouble, Window
 from openlab.supervisor.provider import HOPELESS_S, Provider
 from tests.support.lab import until
 from tests.support.messages_api import Reply, say, shell, steps
-from tests.support.steering import blocked, unblock, until_blocked, until_state
+from tests.support.steering import Slow, blocked, unblock, until_blocked, until_state
 
 OVERLOAD = Trouble("overload", "busy")
 
@@ -126,6 +128,27 @@ def test_a_stream_that_is_cut_is_charged_at_an_estimate_and_marked(lab, model):
     one_request = (row["spent_usd"] - row["estimated_usd"]) / 2
     assert row["state"] == "done" and row["tokens"] == {"input": 2000, "output": 200}
     assert one_request <= row["estimated_usd"] <= 3 * one_request
+
+
+def test_a_cut_stream_is_still_charged_if_the_agent_dies_in_the_retry(lab, claude):
+    retry = Slow()
+    replies = [say("done"), retry, say("cut").costing(is_cut=True), shell("true")]
+    claude.script = lambda _: reply(say("late")) if callable(reply := replies.pop()) else reply
+    agent = lab.spawn()
+    retry.until_asked()
+    os.kill(lab.agent(agent)["pid"], signal.SIGKILL)
+    row = lab.wait(agent)
+    retry.go.set()
+    one_request = (row["spent_usd"] - row["estimated_usd"]) / 2
+    assert row["estimated_usd"] >= 4 * one_request  # Each is taken to cost twice the first.
+
+
+def test_a_cut_stream_is_not_retried_past_the_cap(lab, model):
+    lab.configure(limits={"first_request_tokens": 600})
+    model.script = lambda _: say("cut").costing(is_cut=True)
+    row = lab.wait(lab.spawn(harness=model.harness, flags="--tokens 2000"))
+    assert (row["state"], row["flags"], len(model.bill)) == ("exhausted", [], 1)
+    assert row["estimated_usd"] == row["spent_usd"] > 0
 
 
 def test_a_server_that_cannot_be_reached_is_waited_for_at_no_cost(lab, model):
