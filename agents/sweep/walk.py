@@ -16,7 +16,9 @@ import openlab
 from openlab import wire
 from openlab.errors import Refusal
 
-_SPENT_A_TRIAL = ("study-code-failed", "leak", "job-lost")
+_CODES_FAULT = ("study-code-failed", "leak")
+_GIVEN_BACK = ("job-lost", "stopped")  # As when a restart cut the trial off, or found it queued.
+_TRIES = 5
 _SEEDS = 3  # In all, so that a sweep that is resumed adds no more.
 
 
@@ -64,19 +66,29 @@ class Walker:
             self._call("agent spawn", branch, branch=branch)
         return ""  # A sweep has nothing to add to the record.
 
+    def _try(self, words: tuple[str, ...]) -> dict[str, Any]:
+        """The result, or nothing if these settings have none."""
+        for _ in range(_TRIES):
+            try:
+                return self._call(
+                    "study run", " ".join(words), name=self.assignment["study"], set=words
+                )
+            except Refusal as refusal:
+                if refusal.code in _CODES_FAULT:
+                    break
+                if refusal.code not in _GIVEN_BACK:
+                    raise
+        return {}
+
     def _walk(self) -> str:
         tried = 0
         for words in itertools.product(*self.assignment["search"]):
             try:
-                run = self._call(
-                    "study run", " ".join(words), name=self.assignment["study"], set=words
-                )
+                run = self._try(words)
             except Refusal as refusal:
                 if refusal.code in ("trials-exhausted", "branch-ended"):
                     return f"Tried {tried}, then {refusal.message}."
-                if refusal.code not in _SPENT_A_TRIAL:
-                    raise
-                run = {}
+                raise
             tried += 1
             if run.get("branch_ended"):
                 return f"Tried {tried}, then the branch ended: {run['branch_ended']}."
