@@ -23,7 +23,7 @@ async def add(call: Served, kind: str, text: str, study: str | None) -> Json:
     if study and study not in (names := plans.names(call.root)):
         raise unknown("study", study, names, "Leave --study out.")
     node = call.supervisor.ledger.append(call.entry("raid", kind, {"text": text, "study": study}))
-    return _item(call, node.id)
+    return raid.from_note(node, None)
 
 
 async def close(call: Served, id_: str, reason: str) -> Json:

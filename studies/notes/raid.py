@@ -17,11 +17,12 @@ _NO_ISSUE = {"usage", "not-found", "timed-out", "branch-ended", "not-paused", "a
 
 def items(record: Record) -> list[Json]:
     closures = {node.topic: node for node in record.nodes("raid-closure")}
-    return [
-        _item(node.id, node.topic, node.data["text"], node.actor, node.at, closures.get(node.id))
-        | {"source": "note", "study": node.data["study"], "node": node.id}
-        for node in record.nodes("raid")
-    ]
+    return [from_note(node, closures.get(node.id)) for node in record.nodes("raid")]
+
+
+def from_note(node: Node, closure: Node | None) -> Json:
+    item = _item(node.id, node.topic, node.data["text"], node.actor, node.at, closure)
+    return item | {"source": "note", "study": node.data["study"], "node": node.id}
 
 
 def from_refusals(record: Record, logged: Iterable[Mapping[str, Any]]) -> list[Json]:
