@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import IO
 
@@ -40,6 +40,25 @@ async def exit_of(process: psutil.Process) -> None:
             os.close(descriptor)
     while is_alive(process):
         await trio.sleep(0.05)
+
+
+async def _end_all(processes: Sequence[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+    for process in processes:
+        await exit_of(process)
+
+
+async def end_marked(variable: str, is_ours: Callable[[str], bool]) -> None:
+    """End orphans, whose warden has died or could not adopt them, by a variable that they carry."""
+
+    def find() -> list[psutil.Process]:
+        every = psutil.process_iter(["environ"])
+        return [p for p in every if is_ours((p.info["environ"] or {}).get(variable, ""))]
+
+    while found := await trio.to_thread.run_sync(find):
+        await _end_all(found)
 
 
 def _stream(pipe: IO[bytes] | None) -> trio.lowlevel.FdStream:
@@ -124,14 +143,9 @@ class Process:
                         program.terminate()
             with trio.move_on_after(_GRACE_S + 1):
                 await self.wait()
-            left = [self.outer, *self._inner]
+            await _end_all([self.outer, *self._inner])
             if self._mark:
-                left += await trio.to_thread.run_sync(_marked, self._mark)
-            for process in left:
-                with suppress(psutil.Error):
-                    process.kill()
-            for process in left:
-                await exit_of(process)
+                await end_marked(MARK, lambda owner: owner == self._mark)
             self._popen.wait()
 
     def close(self) -> None:
@@ -139,9 +153,3 @@ class Process:
             stream.close()
         if self.port:
             self.port.close()
-
-
-def _marked(mark: str) -> list[psutil.Process]:
-    """Orphans that no warden could adopt, as on macOS. They still carry the agent's id."""
-    processes = psutil.process_iter(["environ"])
-    return [p for p in processes if (p.info["environ"] or {}).get(MARK) == mark]

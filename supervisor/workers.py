@@ -11,6 +11,7 @@ import pkgutil
 import subprocess
 import sys
 import traceback
+from contextlib import suppress
 from typing import Any
 
 import trio
@@ -95,8 +96,9 @@ def _work() -> None:
             answer = as_refusal(error, "in .openlab/supervisor.log")
             if answer is not error:
                 traceback.print_exc()
-        answers.write(_framed(answer))
-        answers.flush()
+        with suppress(BrokenPipeError):  # The supervisor has died, and the input ends too.
+            answers.write(_framed(answer))
+            answers.flush()
     os._exit(0)
 
 
