@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from openlab.ledger.gate import Guards
 from openlab.studies import claims
+from openlab.studies.competition import selection
 from openlab.studies.data import pools
 from openlab.studies.external import guards as external
 from openlab.studies.literature import guards as literature
@@ -37,6 +38,7 @@ GUARDS: Guards = {
     "approval": [approval.guard_approval],
     "followup": [followups.guard_followup],
     "transfer": [followups.guard_transfer],
+    "submission": [selection.guard_submission],
     **comments.GUARDS,
     **raid.GUARDS,
     **external.GUARDS,

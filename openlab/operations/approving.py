@@ -13,6 +13,7 @@ from openlab.ledger.nodes import Node
 from openlab.operations.call import Served
 from openlab.operations.proposals import linted
 from openlab.sandbox import bubblewrap
+from openlab.studies.competition import terms as competition
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
@@ -168,6 +169,8 @@ def _shown(
             f"Follow-ups: the lead may open {more.branches} more branches for these hypotheses, "
             f"with {usd(microusd(more.budget_usd))} in all and {more.trials} more trials"
         )
+    if proposal.submission:
+        lines += competition.shown(proposal.submission, plan.evaluation.metric)
     lines += [f"Starts from {terms.start_from}"] if terms.start_from else []
     lines += [f"Pays for {harness}: {payer}" for harness, payer in data["payers"].items()]
     lines += [] if data["payers"] else ["Pays: nobody, since no agent has a model"]

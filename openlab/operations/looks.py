@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import secrets
 import shutil
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -128,15 +128,7 @@ async def predict(
     if out and out.exists():
         meaning = "Nothing was predicted, or written over."
         raise Refusal("already-exists", f"{out} already exists", meaning, "Choose another --out.")
-    folder = call.workspace.job_folder(f"predict:{secrets.token_hex(6)}")
-    binding = pools.binding(call.record, call.root, study.name)
-    with ExitStack() as cleanup:
-        cleanup.callback(applying.remove, folder)
-        arguments = call.workspace, study, data, history, binding, folder
-        laid = await applying.work(supervisor, "newer:to_predict", *arguments)
-        if "files" in laid:
-            cleanup.callback(shutil.rmtree, call.root / laid["files"]["home"], ignore_errors=True)
-        values = await _predictions(call, study, chosen, folder, laid)
+    async with applied(call, study, chosen, data, history) as (folder, laid, values):
         table = await applying.work(supervisor, "newer:table_of", study, folder, values)
     path = out or call.workspace.state / "predictions" / f"{folder.name}.csv"
     files.write(path, summary.as_csv(table))
@@ -144,11 +136,28 @@ async def predict(
     return {"study": study.name, "result": chosen.id, **told, "first": table[:_FIRST_ROWS]}
 
 
+@asynccontextmanager
+async def applied(
+    call: Served, study: Sealed, scored: Node, data: Path, history: Path | None = None
+) -> AsyncIterator[tuple[Path, Json, list[Any]]]:
+    """Apply a result, or `start`, to new rows: their folder, their layout and the predictions."""
+    folder = call.workspace.job_folder(f"predict:{secrets.token_hex(6)}")
+    binding = pools.binding(call.record, call.root, study.name)
+    with ExitStack() as cleanup:
+        cleanup.callback(applying.remove, folder)
+        arguments = call.workspace, study, data, history, binding, folder
+        laid = await applying.work(call.supervisor, "newer:to_predict", *arguments)
+        if "files" in laid:
+            cleanup.callback(shutil.rmtree, call.root / laid["files"]["home"], ignore_errors=True)
+        yield folder, laid, await _predictions(call, study, scored, folder, laid)
+
+
 async def _predictions(
     call: Served, study: Sealed, result: Node, folder: Path, laid: Mapping[str, Any]
 ) -> list[Any]:
     staged = [study.dataset.data["files"]["research"], laid["files"]] if "files" in laid else []
-    snapshot, compute = call.record.get(result.data["trial"]).data["snapshot"], call.asker().compute
+    ran = call.record.get(result.data["trial"]) if result.kind == "result" else result
+    snapshot, compute = ran.data["snapshot"], call.asker().compute
     async with applying.gathered(call.supervisor, staged, folder) as gathered:
         applier = Applier(call.supervisor, study, compute, folder, laid["units"], gathered, False)
         try:

@@ -84,7 +84,7 @@ def _by_subfolder(folder: Path, paths: list[str], target: str) -> tuple[RawTable
 
 def _labelled(table: RawTable, paths: list[str]) -> tuple[RawTable, list[str]]:
     """The column that names the files is taken out, since a name may give its label away."""
-    finder = _Finder(paths)
+    finder = Finder(paths)
 
     def fit(name: str) -> int:
         return len({finder.find(cell) for cell in table.cells[name][:200].to_pylist()} - {None})
@@ -100,10 +100,10 @@ def _labelled(table: RawTable, paths: list[str]) -> tuple[RawTable, list[str]]:
     return table, [str(path) for path in found]
 
 
-class _Finder:
+class Finder:
     """Finds a file by its path or its name, with or without its extension or folders above."""
 
-    def __init__(self, paths: list[str]) -> None:
+    def __init__(self, paths: Sequence[str]) -> None:
         self._paths: dict[str, str | None] = {}
         for path in paths:
             bare = os.path.splitext(path)[0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -72,11 +72,24 @@ class Followups(Table):
     trials: NonNegativeInt = 0  # Beyond those that the branches leave.
 
 
+class Submission(Table):
+    """What `benchmark mle` hands in, and the rule that selects it."""
+
+    competition: Text
+    minutes: PositiveFloat  # In all. What the agents do not have is for predicting the test rows.
+    test: Text
+    sample: Text
+    id: Text  # The sample's column of ids.
+    positive: str | None = None  # The class whose probability a single column holds.
+    select: Literal["best"]
+
+
 class Proposal(Table):
     proposal: Terms
     hypothesis: list[Hypothesis]
     branch: list[Branch]
     followups: Followups | None = None
+    submission: Submission | None = None
 
     @property
     def trials(self) -> int:

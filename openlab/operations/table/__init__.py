@@ -5,6 +5,7 @@ from __future__ import annotations
 from openlab.operations.schema import Operation
 from openlab.operations.table import (
     agents,
+    benchmark,
     external,
     inbox,
     leads,
@@ -39,6 +40,7 @@ OPERATIONS: dict[str, Operation] = {
         literature,
         replications,
         papers,
+        benchmark,
         agents,
         leads,
         inbox,
@@ -58,6 +60,7 @@ GROUPS = {
     "replicate": "Rebuild a paper's numbers, baselines first",
     **external.GROUPS,
     "paper": "A paper whose numbers come from the record",
+    "benchmark": "Enter a competition, under a cap and a sealed rule",
     "agent": "Start, follow and stop agents",
     "inbox": "What agents ask of you",
     "raid": "Risks, assumptions, issues and decisions",

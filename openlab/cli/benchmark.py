@@ -1,0 +1,75 @@
+"""`openlab benchmark mle`. A step that has been taken is skipped, so it can be run again."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from openlab.cli import follow
+from openlab.errors import Refusal, usage
+from openlab.operations.client import Client
+
+Json = dict[str, Any]
+_DATA = "/home/data"  # In the benchmark's container.
+_FROM_THE_RUN = ("state", "reason", "spent_usd", "budget_usd", "list_price", "hypotheses")
+
+
+def mle(client: Client, out: str | None, prepare: bool, **flags: Any) -> Json:
+    data = Path(flags["data"] or _DATA).expanduser().resolve()
+    competition = flags["competition"] or os.environ.get("COMPETITION_ID") or _named_by(data)
+    name, minutes = f"mle-{competition}"[:64], flags["minutes"]
+    flags |= {"data": str(data), "competition": competition}
+    flags["minutes"] = _minutes_allowed() if minutes is None else minutes
+    made = client.call("benchmark prepare", name=name, **flags)
+    about = {key: made[key] for key in ("competition", "proposal", "target", "metric", "notes")}
+    if prepare:
+        return {**about, "state": "approved" if made["is_approved"] else "prepared"}
+    if not made["is_approved"]:
+        client.call("propose approve", name=name, reason=f"To enter {competition}")
+    return {**about, **_run(client, made, out or os.environ.get("SUBMISSION_DIR") or "submission")}
+
+
+def _run(client: Client, made: Json, out: str) -> Json:
+    """There is a submission before any agent spends, whatever becomes of the run."""
+    name, began = made["proposal"], time.time()
+
+    def submit() -> Json:
+        left = max(began + made["minutes"] * 60 - time.time(), 0)
+        return client.call("benchmark submit", name=name, out=out, seconds=left)
+
+    submitted, ends = submit(), began + made["agent_minutes"] * 60
+    until = None if made["is_started"] else datetime.fromtimestamp(ends, timezone.utc).isoformat()
+    try:
+        lead = client.call("propose execute", name=name, until=until)["lead"]
+    except Refusal:
+        if made["is_started"] or time.time() < ends:
+            raise
+    else:  # Or else `start` has taken all the agents' time.
+        follow.tree(client, lead)
+        if any(
+            row["id"] == lead and row["ended_at"] for row in client.call("agent list")["agents"]
+        ):
+            submitted = submit()
+    status = client.call("propose status", name=name)
+    return {**{key: status[key] for key in _FROM_THE_RUN}, **submitted}
+
+
+def _named_by(folder: Path) -> str:
+    """`mlebench prepare` makes ID/prepared/public."""
+    return folder.parents[1].name if folder.parts[-2:] == ("prepared", "public") else folder.name
+
+
+def _minutes_allowed() -> float | None:
+    if not (text := os.environ.get("TIME_LIMIT_SECS")):
+        return None
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < math.inf:
+        raise usage(f"$TIME_LIMIT_SECS cannot be {text!r:.80}", "Set it to a number of seconds.")
+    return seconds / 60

@@ -1,0 +1,1 @@
+"""The steps of `openlab benchmark mle` that the supervisor takes."""

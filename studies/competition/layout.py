@@ -1,0 +1,148 @@
+"""Works out from a competition's folder what to learn from, and what to predict. In a worker."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from openlab import files
+from openlab.errors import usage
+from openlab.studies.competition import description
+from openlab.studies.competition.sample import Sample
+from openlab.studies.competition.terms import Layout, label
+from openlab.studies.data import columns, tables
+from openlab.studies.data.limits import bad_data
+from openlab.studies.data.tables import RawTable
+from openlab.studies.statistics.metrics import METRICS
+
+_TABLE = r"\.(csv|tsv|parquet|xlsx)"
+_OF_FILES = r"([_-]?(images?|files|audio))?/"
+_POSITIVE = {"0 1": "1", "-1 1": "1", "false true": "true", "no yes": "yes", "n y": "y"}
+
+
+def read(folder: Path, target: str | None, metric: str | None, positive: str | None) -> Layout:
+    text = files.decode(_find(folder, r"description\.md", "description.md").read_bytes())
+    sample_path = _find(folder, rf"sample.?submission.*{_TABLE}", "sample_submission.csv")
+    train_path = _find(folder, rf"(train|(train[_-]?)?labels){_TABLE}", "train.csv")
+    train_files = _optional(folder, rf"train{_OF_FILES}")
+    if train_files:
+        test_path = _find(folder, rf"test{_OF_FILES}", f"test/ beside {train_files.name}/")
+    else:
+        test_path = _find(folder, rf"test{_TABLE}", "test.csv")
+    asked = tables.read(sample_path)
+    given = [] if train_files else list(tables.read(test_path).cells)
+    sample = Sample(asked, _id_column(asked, given))
+    sample.places(test_path)
+    train = tables.read(train_path, [*given, *asked.cells])
+    target = target or _target(train, sample, [*given, sample.id])
+    columns.require(train, [target])
+    if target in given:
+        message = f"{test_path.name} has the target, {target}"
+        raise bad_data(message, "Give the competition's public folder, or another --target.")
+    metric = metric or description.metric_of(text)
+    has_ids = sample.id in given and sample.id in train.cells
+    return Layout(
+        description=text,
+        train=train_files or train_path,
+        labels=train_path if train_files else None,
+        test=test_path,
+        sample=sample_path,
+        id=sample.id,
+        target=target,
+        metric=metric,
+        group=sample.id if has_ids else None,
+        positive=_positive(train, target, sample, metric, positive),
+        unusable=[n for n in train.cells if n not in (*(given or [sample.id]), target)],
+    )
+
+
+def write_usable(layout: Layout, path: Path) -> None:
+    """The training table without the columns that the test rows lack."""
+    table = tables.read(layout.labels or layout.train, [layout.id, layout.target])
+    unusable = set(map(tables.folded, layout.unusable))
+    kept = {n: cells for n, cells in table.cells.items() if tables.folded(n) not in unusable}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=table.separator or ",")  # It tells a decimal comma.
+        writer.writerow(kept)
+        writer.writerows(zip(*(cells.to_pylist() for cells in kept.values()), strict=True))
+
+
+def _entries(folder: Path) -> list[str]:
+    try:
+        return sorted(path.name + "/" * path.is_dir() for path in folder.iterdir())
+    except OSError as error:
+        fix = "Give --data the folder that has the competition's description.md."
+        raise bad_data(f"{folder} cannot be read: {error.strerror}", fix) from None
+
+
+def _optional(folder: Path, pattern: str) -> Path | None:
+    found = [name for name in _entries(folder) if re.fullmatch(pattern, name, re.IGNORECASE)]
+    if found[1:]:
+        raise bad_data(f"{folder} has both {found[0]} and {found[1]}", "Keep one of them there.")
+    return folder / found[0] if found else None
+
+
+def _find(folder: Path, pattern: str, usual: str) -> Path:
+    if (found := _optional(folder, pattern)) is None:
+        has = ", ".join(_entries(folder)[:20]) or "nothing"
+        fix = f"It has {has}. Give --data a competition's public folder, with archives unpacked."
+        raise bad_data(f"{folder} has no {usual}", fix)
+    return found
+
+
+def _id_column(asked: RawTable, given: Sequence[str]) -> str:
+    """The one that the test rows have too, or else the first."""
+    if len(asked.cells) < 2:
+        fix = "Give it a named column of ids, and one for the answers."
+        raise bad_data(f"{asked.name} has only one column", fix)
+    shared = set(map(tables.folded, given))
+    return next((n for n in asked.cells if tables.folded(n) in shared), next(iter(asked.cells)))
+
+
+def _target(train: RawTable, sample: Sample, inputs: Sequence[str]) -> str:
+    """The column that the sample names, or else the only one that the test rows lack."""
+    named = [name for name in sample.answers if name in train.cells]
+    if named[1:]:
+        raise bad_data(
+            f"{sample.table.name} asks for {len(named)} targets, and a study has one",
+            "Benchmark mode cannot enter this competition.",
+        )
+    choices = named or [name for name in train.cells if name not in inputs]
+    if len(choices) != 1:
+        fix = f"Give it as --target. {columns.listed(train)}"
+        raise usage(f"it is not clear which column of {train.name} is the target", fix)
+    return choices[0]
+
+
+def _positive(
+    train: RawTable, target: str, sample: Sample, metric: str, chosen: str | None
+) -> str | None:
+    """The class whose probability a single column holds. Checks that the columns can be filled."""
+    classes, answers = (
+        {label(cell) for cell in train.cells[target].unique().to_pylist()},
+        sample.answers,
+    )
+    form = METRICS[metric].form
+    if answers[1:] and not (METRICS[metric].for_classes and classes <= set(map(label, answers))):
+        raise bad_data(
+            f"{sample.table.name} has {len(answers)} columns to fill, and they are not the classes "
+            f"of {target} under {metric}",
+            "Check --target and --metric. A study has one target.",
+        )
+    if answers[1:] or form != "probabilities":
+        if chosen:
+            raise usage("--positive is for one column of probabilities", "Leave it out.")
+        return None
+    if len(classes) != 2:
+        message = f"{target} has {len(classes):,} classes, and {metric} gets one column"
+        raise usage(message, "Check --target, or give another --metric.")
+    positive = label(chosen or _POSITIVE.get(" ".join(sorted(classes)), answers[0]))
+    if positive not in classes:
+        raise usage(
+            f"it is not clear which class of {target} the submission gives the probability of",
+            f"Give --positive {' or '.join(sorted(classes))}.",
+        )
+    return positive

@@ -1,0 +1,102 @@
+"""`benchmark mle`, from a competition's folder to what the grader reads."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import tomlkit
+
+from openlab.errors import Refusal
+from openlab.ledger.gate import Ledger
+from openlab.ledger.nodes import Entry
+from openlab.studies.guards import GUARDS
+from tests.support import competitions
+
+# Guesses the high as the low plus `gap`. On the test rows alone, it can be told to go wrong.
+TRAIN = """
+import csv, os, sys
+params = dict(word.split("=") for word in sys.argv[1:])
+rows, gap = list(csv.DictReader(open(os.environ["OPENLAB_PREDICT"]))), float(params.get("gap", 0))
+is_test = rows[0]["Day"] >= "00400"
+with open(os.environ["OPENLAB_OUT"] + "/predictions.csv", "w") as file:
+    lines = [[r["id"], "nan" if is_test and gap == 8 else float(r["temp_min"]) + gap] for r in rows]
+    csv.writer(file).writerows([["id", "prediction"], *lines])
+"""
+
+
+@pytest.fixture
+def answers(lab):
+    """Makes the competition. Its sample has another order than its test rows."""
+    train, test = competitions.seattle()
+    train = train.assign(spread=train.temp_max - train.temp_min)  # It gives the answer away.
+    sample = test[["Day"]][::-1].assign(temp_max=0)
+    folder = lab.home / "highs" / "prepared" / "public"
+    lab.public = competitions.write(folder, train, test.drop(columns="temp_max"), sample)
+    return test[::-1].reset_index(drop=True)
+
+
+def submitted(done):
+    line = json.loads(Path(done["jsonl"]).read_text())
+    assert line == {"competition_id": "highs", "submission_path": done["submission"]}
+    return pd.read_csv(line["submission_path"], dtype={"Day": str})
+
+
+def test_one_signature_leads_to_a_valid_submission_that_beats_a_constant(lab, answers):
+    lab.env |= {"TIME_LIMIT_SECS": "3600", "SUBMISSION_DIR": str(lab.home / "submission")}
+    lab.ok("benchmark mle --prepare --trials 1 --budget-usd 2 --data", lab.public)
+    lab.edit("mle-highs/study.toml", "folds = 5", "folds = 1")
+    done = lab.signed("benchmark mle --data", lab.public)
+    assert lab.screen.count("Enter the passphrase") == 1
+    assert "within 60 minutes in all" in lab.screen and "by the best mae" in lab.screen
+    assert done["submission"] == str(lab.home / "submission" / "submission.csv")
+    assert (done["state"], done["target"], done["rows"]) == ("finished", "temp_max", 100)
+
+    ours = submitted(done)
+    assert list(ours) == ["Day", "temp_max"] and ours.Day.equals(answers.Day)
+    errors = [(answers.temp_max - x).abs().mean() for x in (ours.temp_max, ours.temp_max.median())]
+    assert errors[0] < errors[1] / 2
+    dataset = lab.nodes("dataset")[0].data
+    assert dataset["holdout_rows"] == 80 and "spread" not in dataset["columns"]
+    lead = lab.nodes("agent")[0]
+    assert lab.nodes("submission")[0].seq < lead.seq and not lab.nodes("look")
+    assert lab.agent(lead.id)["budget_usd"] == 2
+    assert lab.nodes("approval")[0].at < lead.data["until"]["at"] - 45 * 60 < lead.at
+
+
+def test_the_sealed_rule_selects_and_nothing_done_afterwards_changes_it(lab, answers):
+    lab.write("train.py", TRAIN)
+    command = f"benchmark mle --data {lab.public} --command 'python train.py {{params}}'"
+    assert lab.ok(command, "--prepare")["state"] == "prepared"
+    proposal = tomlkit.parse((lab.root / "mle-highs/proposal.toml").read_text())
+    proposal["branch"][0]["search"] = {"gap": [4, 8, -3]}
+    lab.write("mle-highs/proposal.toml", tomlkit.dumps(proposal))
+    lab.signed("propose approve mle-highs --reason Enter")
+
+    done = lab.ok(command)  # With no terminal, as in the benchmark's container.
+    four, eight, _ = lab.nodes("result")
+    assert done["selected"]["result"] == four.id
+    assert [each["result"] for each in done["passed_over"]] == [eight.id]
+    assert submitted(done).temp_max.tolist() == pytest.approx((answers.temp_min + 4).tolist())
+
+    better = lab.call("study run", name="mle-highs", set=["gap=7"])
+    assert better["metrics"]["mae"]["value"] < done["selected"]["value"]
+    lab.write("submission/submission.csv", "Day,temp_max\n")
+    again = lab.ok(command)
+    assert again["selected"] == done["selected"] and len(submitted(again)) == 100
+    assert "--budget-usd 5.0, not 1" in lab.refused(command, "--budget-usd", 1)["message"]
+
+    lab.ok("supervisor stop")
+    ledger = Ledger(lab.root / ".openlab" / "ledger.sqlite", GUARDS)
+    last = ledger.last("submission").data
+    for forged in ({"of": better["result"]}, {"passed_over": []}):
+        with pytest.raises(Refusal, match="the signed rule does not select"):
+            ledger.append(Entry("submission", "mle-highs", {**last, **forged}))
+    ledger.close()
+
+
+def test_code_that_outlasts_the_time_cap_is_not_waited_for(lab, answers):
+    lab.write("train.py", f"{TRAIN}\nimport time; time.sleep(600 * is_test)")
+    flags = "--minutes 0.02 --command 'python train.py' --data"
+    assert lab.signed_but_refused(f"benchmark mle {flags}", lab.public)["code"] == "timed-out"
+    assert not lab.nodes("agent") and not (lab.root / "submission").exists()
