@@ -22,7 +22,7 @@ def naming_nodes(record: Record, after: int = 0) -> Iterator[tuple[int, str]]:
     """The place and body of each node that names a stored file."""
     naming = """seq > ? AND body GLOB '*"sha256:*'"""
     query = f"SELECT seq, CAST(body AS TEXT) FROM nodes WHERE {naming} ORDER BY seq"
-    return record.db.execute(query, (after,))
+    return iter(record.db.execute(query, (after,)).fetchall())  # No lock while files are hashed.
 
 
 class Artifacts:

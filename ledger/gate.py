@@ -7,22 +7,31 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import NoReturn, TypeVar
 
-from openlab.errors import Refusal
-from openlab.ledger import acts, asides
+from openlab.errors import Refusal, as_refusal
+from openlab.lease import Lease
+from openlab.ledger import acts, asides, reserve, storage
 from openlab.ledger.heads import Witness
-from openlab.ledger.nodes import FORMAT, Entry, Node, altered, decode, encode, link
+from openlab.ledger.nodes import FORMAT, Entry, Node, decode, encode, link
 from openlab.ledger.record import SCHEMA, Record, format_of
 from openlab.workspace import Workspace
 
 Guard = Callable[[Record, Entry], None]  # Raises `Refusal` to say no.
 Guards = Mapping[str, Sequence[Guard]]  # By kind. A kind that is not here cannot be written.
+T = TypeVar("T")
 _AFTER_A_LOSS = ("key", "rewind", "restore")  # What it takes to sign for one, or to mend it.
 
 
 class Ledger(Record):
-    def __init__(self, path: Path, *guards: Guards) -> None:
+    def __init__(self, path: Path, *guards: Guards, lease: Lease | None = None) -> None:
+        # Why a write failed for good. None is made after it: only a new writer is sure to agree
+        # with the file.
+        self.halted: Refusal | None = None
+        self.on_halt: Callable[[], None] = lambda: None
+        self._state, self._lease = path.parent, lease
         self._guards: dict[str, list[Guard]] = {kind: [] for kind in _AFTER_A_LOSS}
         self._guards["workspace"] = [_only_first]
         self._subscribers: list[Callable[[Node], None]] = []
@@ -30,20 +39,20 @@ class Ledger(Record):
         for more in guards:
             self.add_guards(more)
         try:
-            super().__init__(sqlite3.connect(path, isolation_level=None), path)
+            super().__init__(storage.to_write(path), path)
             self.witness = Witness(Workspace(path.parent.parent), self)
             is_new = format_of(self.db) == 0
-            self.db.execute("PRAGMA journal_mode = WAL")
-            self.db.execute("PRAGMA synchronous = FULL")
+            storage.set_journal(self.db, path)
             if is_new:
                 self.db.executescript(f"BEGIN; {SCHEMA} COMMIT;")
             if self.head()[0] == 0:
                 self.append(Entry("workspace", "", {"id": secrets.token_hex(16), "format": FORMAT}))
         except sqlite3.DatabaseError as error:
-            raise altered(f"the ledger cannot be opened: {error}") from error
+            raise storage.refusal(error, "opened") from error
 
     def close(self) -> None:
-        with suppress(sqlite3.Error):
+        with suppress(sqlite3.Error, Refusal):
+            self.require_writable()
             self.witness.advance()  # For what was written beside the record after its last node.
         self.db.close()
 
@@ -61,10 +70,11 @@ class Ledger(Record):
         if self.db.in_transaction:
             yield
             return
-        self.db.execute("BEGIN IMMEDIATE")  # Lock first, so that what a guard reads stays true.
+        self.require_writable()
+        self._insist(lambda: None)  # Lock first, so that what a guard reads stays true.
         try:
             yield
-            self.db.execute("COMMIT")
+            self._insist(partial(self.db.execute, "COMMIT"))
         except BaseException:
             self._appended = []
             self.db.rollback()
@@ -95,13 +105,50 @@ class Ledger(Record):
             for guard in self._guards[entry.kind]:
                 guard(self, entry)
             seq, previous = self.head()
-            body = encode(seq + 1, now, asides.put_aside(self.objects, entry))
+            body = encode(
+                seq + 1, now, self._insist(partial(asides.put_aside, self.objects, entry))
+            )
             body = self.objects.without_lookalikes(body)
             node = asides.made_whole(self.objects, decode(body, link(previous, body.encode())))
-            row = (node.seq, node.kind, node.topic, body, node.hash)
-            self.db.execute("INSERT INTO nodes VALUES (?, ?, ?, ?, ?)", row)
+            self._insist(partial(self._insert, node, body.encode()))
             self._appended.append((node, body.encode()))
         return node
+
+    def require_writable(self) -> None:
+        if self.halted:
+            raise self.halted
+        try:
+            if self._lease:
+                self._lease.renew()
+        except Refusal as lost:
+            self._halt(lost)
+
+    def _insist(self, step: Callable[[], T]) -> T:
+        """Take a step in the transaction. A full disk undoes it, so it is made anew each time."""
+        while not self.halted:
+            try:
+                if not self.db.in_transaction:
+                    self.db.execute("BEGIN IMMEDIATE")
+                    for node, body in self._appended:
+                        self._insert(node, body)
+                return step()
+            except (sqlite3.Error, OSError) as error:
+                self.db.rollback()
+                if not (storage.may_be_full(error) and reserve.draw(self._state)):
+                    is_ours = isinstance(error, sqlite3.Error)
+                    self._halt(
+                        storage.refusal(error, "written") if is_ours else as_refusal(error, "")
+                    )
+        raise self.halted
+
+    def _insert(self, node: Node, body: bytes) -> None:
+        row = (node.seq, node.kind, node.topic, body.decode(), node.hash)
+        self.db.execute("INSERT INTO nodes VALUES (?, ?, ?, ?, ?)", row)
+
+    def _halt(self, why: Refusal) -> NoReturn:
+        self.halted = why
+        self.on_halt()
+        raise why
 
 
 def _only_first(record: Record, entry: Entry) -> None:

@@ -6,11 +6,12 @@ import math
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from openlab.errors import Refusal
+from openlab.ledger import storage
 from openlab.ledger.asides import made_whole
 from openlab.ledger.nodes import FORMAT, NO_HASH, Node, decode
 from openlab.ledger.nodes import altered as altered
@@ -46,24 +47,30 @@ class Record:
     @contextmanager
     def open(cls, path: Path) -> Iterator[Record]:
         """One consistent view. A workspace that has recorded nothing reads as an empty record."""
-        db = sqlite3.connect(f"{path.as_uri()}?mode=ro" if path.exists() else ":memory:", uri=True)
         try:
-            if format_of(db) == 0:
-                db.close()
-                db = sqlite3.connect(":memory:")
-                db.executescript(SCHEMA)
-            db.execute("BEGIN")
-            yield cls(db, path)
+            with ExitStack() as stack:
+                db = stack.enter_context(closing(storage.to_read(path)))
+                if format_of(db) == 0:
+                    db = stack.enter_context(closing(sqlite3.connect(":memory:")))
+                    db.executescript(SCHEMA)
+                record = cls(db, path)
+                if storage.is_shared(path):  # There, an open transaction would hold up the writer.
+                    record._end_at(record.head()[0])
+                else:
+                    db.execute("BEGIN")
+                yield record
         except sqlite3.DatabaseError as error:
-            raise altered(f"the ledger cannot be read: {error}") from error
-        finally:
-            db.close()
+            raise storage.refusal(error, "read") from error
 
     def rewind_to(self, node: Node) -> None:
         """From now on, read the record as it stood at that node. The file is not touched."""
-        cut = f"SELECT * FROM main.nodes WHERE seq <= {node.seq:d}"
-        self.db.execute(f"CREATE TEMP VIEW nodes AS {cut}")  # It is found before the table.
+        self._end_at(node.seq)
         self.until = node.at
+
+    def _end_at(self, seq: int) -> None:
+        cut = f"SELECT * FROM main.nodes WHERE seq <= {seq:d}"
+        self.db.execute("DROP VIEW IF EXISTS temp.nodes")
+        self.db.execute(f"CREATE TEMP VIEW nodes AS {cut}")  # It is found before the table.
 
     @cached_property
     def workspace_id(self) -> str:

@@ -23,8 +23,8 @@ WHERE instr(body, '{"seq":' || seq || ',"kind":"' || kind || '","topic":"' || to
 """
 # Guards count through this index, so a node that is missing from it is as good as removed.
 _UNINDEXED = """
-SELECT min(seq) FROM nodes AS n NOT INDEXED WHERE NOT EXISTS (
-    SELECT 1 FROM nodes INDEXED BY nodes_by_topic
+SELECT min(seq) FROM main.nodes AS n NOT INDEXED WHERE NOT EXISTS (
+    SELECT 1 FROM main.nodes INDEXED BY nodes_by_topic
     WHERE kind = n.kind AND topic = n.topic AND seq = n.seq
 )
 """

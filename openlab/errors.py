@@ -55,18 +55,42 @@ def unknown(what: str, name: str, known: Iterable[str], otherwise: str = "") -> 
     return Refusal("not-found", f"there is no {what} named {name!r}", "Nothing was done.", fix)
 
 
+def is_disk_full(error: BaseException) -> bool:
+    """By its words, which are all that git, SQLite and a worker pass on."""
+    if group := getattr(error, "exceptions", None):
+        return any(map(is_disk_full, group))
+    if isinstance(error, Refusal):
+        return error.code == "disk-full"
+    signs = ("No space left on device", "quota exceeded", "database or disk is full")
+    return any(sign in str(error) for sign in signs)
+
+
+def disk_full(message: str) -> Refusal:
+    return Refusal(
+        "disk-full",
+        message,
+        "The disk or your quota is full, or the disk is failing. What was recorded is safe.",
+        "Make room, then try again.",
+    )
+
+
 def as_refusal(error: Exception, where: str) -> Refusal:
     """Give any exception the form that users see. `where` says where its traceback is."""
     while group := getattr(error, "exceptions", None):
         error = group[0]
     if isinstance(error, Refusal):
         return error
+    said = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        said = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    if is_disk_full(error):
+        return disk_full(said)
     if isinstance(error, OSError) and error.strerror:
         return Refusal(
             "system-error",
-            f"{error.strerror}: {error.filename}" if error.filename else error.strerror,
+            said,
             "The operating system refused a step. What was already recorded is safe.",
-            "Check the path, its permissions and the free disk space, then try again.",
+            "Check the path and its permissions, then try again.",
         )
     return Refusal(
         "bug",

@@ -129,6 +129,14 @@ def append_bounded(path: Path, line: bytes, bytes_max: int) -> None:
             os.replace(path, f"{path}.1")
 
 
+def shorten(log: Path, bytes_max: int) -> None:
+    """For a log that other processes hold open to append. Its end moves to `NAME.1`."""
+    if log.stat().st_size > bytes_max:
+        end = tail(log, bytes_max)
+        os.truncate(log, 0)
+        write(Path(f"{log}.1"), end.encode(), 0o600)
+
+
 def decode(data: bytes) -> str:
     """Text as editors save it: by its byte order mark, else UTF-8, else Windows' code page."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

@@ -23,6 +23,7 @@ SETTINGS_FILE = "openlab.toml"
 AGENT_SOCKET = "OPENLAB_SOCKET"  # Set for a spawned agent. The socket itself is its identity.
 RECEIPTS = ".openlab/receipts"  # Runs that wait for a supervisor.
 HOST = ".openlab/host"  # Where the last supervisor ran.
+LEASE = ".openlab/lease"  # This folder is there only on a disk that hosts share.
 LINE_BYTES_MAX = 4 << 20
 _START_S = 60
 

@@ -61,6 +61,7 @@ class Supervisor:
         self._locks: dict[str, trio.Lock] = {}
         ledger.add_guards(TreeGuards(self.tree).by_kind())
         ledger.subscribe(self._on_node)
+        ledger.on_halt = self.stopping.set
 
     def start(self, task: Callable[[], Awaitable[None]]) -> None:
         """Run a task that outlives the request that asked for it. Its failure is only its own."""
@@ -69,7 +70,8 @@ class Supervisor:
             try:
                 await task()
             except Exception:
-                log.exception("a task failed")
+                if not self.ledger.halted:  # Then they all do, and the cause is logged once.
+                    log.exception("a task failed")
             finally:
                 self.busy -= 1
                 self.announce()

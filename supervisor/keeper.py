@@ -12,18 +12,21 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 
 import openlab
 from openlab import wire
-from openlab.errors import Refusal
+from openlab.errors import Refusal, is_disk_full
 
 WANTED = ".openlab/keeper"  # This file is there for as long as a supervisor should be.
 _TRIES = 8
+_FULL_DISK_ATTEMPT = 3  # It waits for room however long that takes, at this attempt's pace.
 
 
 def keep(root: str, wait_s: float) -> None:
     secrets = [json.loads(line) for line in sys.stdin if line.endswith("\n")]
-    for attempt in range(_TRIES):
+    attempt = 0
+    while attempt < _TRIES:
         time.sleep(wait_s + 2**attempt - 1)
         if not os.path.exists(os.path.join(root, WANTED)):
             return
@@ -34,7 +37,9 @@ def keep(root: str, wait_s: float) -> None:
                 connection.exchange({**request, "env": env, "version": openlab.__version__})
             return
         except (Refusal, OSError, RuntimeError) as error:
-            print(f"the keeper could not start a supervisor: {error}", file=sys.stderr, flush=True)
+            attempt = _FULL_DISK_ATTEMPT if is_disk_full(error) else attempt + 1
+            with suppress(OSError):
+                os.write(2, f"the keeper could not start a supervisor: {error}\n".encode())
 
 
 if __name__ == "__main__":

@@ -7,19 +7,20 @@ import os
 import shutil
 import signal
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal
 
 import trio
 
-from openlab import settings, wire
+from openlab import lease, settings, wire
 from openlab.errors import Refusal
+from openlab.ledger import reserve
 from openlab.ledger.gate import Guards, Ledger
 from openlab.supervisor import recovery, tracking
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.keeping import Keeping
-from openlab.supervisor.machine import awake, runaways
+from openlab.supervisor.machine import awake, disk, hosts, runaways
 from openlab.supervisor.mirroring import Mirroring
 from openlab.supervisor.notices import courier
 from openlab.supervisor.service import Doors, Listener
@@ -28,18 +29,24 @@ from openlab.supervisor.watchdog import Watchdog
 from openlab.workspace import Workspace
 
 _TICK_S = 0.5
-_Why = Literal["asked", "idle", "no ledger", "no socket"]
+_HALT_S = 15
+_Why = Literal["asked", "idle", "no ledger", "no socket", "halted"]
 
 
 def take_lock(workspace: Workspace) -> bool:
     """Become the workspace's one writer, for as long as this process lives."""
     workspace.make_state()
+    if host := lease.held_elsewhere(workspace.root):
+        raise lease.use_that_host(host)
     lock = os.open(workspace.state / "supervisor.lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         os.close(lock)
+        if (claim := lease.claim(workspace.root)) and claim.other_host:  # Silent, but alive.
+            raise lease.use_that_host(claim.other_host) from None
         return False
+    reserve.draw_if_full(workspace.state)
     os.ftruncate(lock, 0)
     os.write(lock, f"{os.getpid()}\n".encode())
     (workspace.root / wire.HOST).write_text(os.uname().nodename)
@@ -57,8 +64,12 @@ async def serve(
     Path(wire.sockets_home()).mkdir(mode=0o700, exist_ok=True)
     wire.check_sockets_home()
     sockets = workspace.sockets
-    ledger = Ledger(workspace.ledger_file, guards)
-    try:
+    with ExitStack() as stack:
+        if held := hosts.take_lease(workspace, chosen.machine):
+            stack.callback(held.release)
+        stack.callback(shutil.rmtree, sockets, ignore_errors=True)
+        ledger = Ledger(workspace.ledger_file, guards, lease=held)
+        stack.callback(ledger.close)
         async with trio.open_nursery() as nursery:
             Mirroring(workspace, ledger)
             supervisor = Supervisor(workspace, ledger, chosen, doors, nursery)
@@ -73,17 +84,19 @@ async def serve(
             nursery.start_soon(tracking.keep_up, supervisor)
             nursery.start_soon(runaways.watch, supervisor)
             nursery.start_soon(awake.keep, supervisor)
+            nursery.start_soon(disk.watch, supervisor)
+            if held:
+                nursery.start_soon(hosts.serve, supervisor)
             signalled = trio.Event()
             nursery.start_soon(_stop_on_signal, supervisor, signalled)
             ready()
             why = await _stay(supervisor, chosen.limits.idle_seconds, sockets / "workspace")
-            if why != "no socket":  # Or the keeper starts another, which makes a new one.
+            if why not in ("no socket", "halted"):  # Or the keeper starts another.
                 keeping.dismiss()
-            await _wind_up(supervisor, why in ("asked", "no ledger") and not signalled.is_set())
+            for_good = why in ("asked", "no ledger") and not signalled.is_set()
+            nursery.start_soon(_give_up_if_halted, supervisor, nursery.cancel_scope)
+            await _wind_up(supervisor, for_good)
             nursery.cancel_scope.cancel()
-    finally:
-        ledger.close()
-        shutil.rmtree(sockets, ignore_errors=True)
 
 
 async def _stop_on_signal(supervisor: Supervisor, signalled: trio.Event) -> None:
@@ -110,7 +123,16 @@ async def _stay(supervisor: Supervisor, idle_s: float, socket: Path) -> _Why:
             head, active_at = supervisor.ledger.head(), trio.current_time()
         elif trio.current_time() - active_at > idle_s:
             return "idle"
-    return "asked"
+    return "halted" if supervisor.ledger.halted else "asked"
+
+
+async def _give_up_if_halted(supervisor: Supervisor, everything: trio.CancelScope) -> None:
+    """No end can be recorded any more, so whatever waits for one would wait for ever."""
+    while not supervisor.ledger.halted:
+        await trio.sleep(_TICK_S)
+    log.error("the supervisor stops, because %s", supervisor.ledger.halted.message)
+    await trio.sleep(_HALT_S)
+    everything.cancel()
 
 
 def _identity(path: Path) -> int | None:

@@ -19,7 +19,7 @@ from openlab.agents.events import MAIN
 from openlab.agents.harness import Harness
 from openlab.agents.states import Ending, State
 from openlab.budgets.accounts import Amount
-from openlab.errors import as_refusal
+from openlab.errors import as_refusal, is_disk_full
 from openlab.sandbox.compute.local import Local
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.proposals.approval import Approval
@@ -41,6 +41,7 @@ from openlab.supervisor.conversation import Conversation
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.gatekeeper import Gatekeeper
 from openlab.supervisor.logins import LoginTurn
+from openlab.supervisor.machine import disk
 from openlab.supervisor.meter import Meter
 from openlab.supervisor.provider import Provider, Wait
 from openlab.supervisor.service import Listener
@@ -147,14 +148,12 @@ class Runner:
     async def _run(self) -> None:
         supervisor, agent = self.supervisor, self.agent
         try:
-            await self._prepare()
-            await self._await_start()
-            async with trio.open_nursery() as nursery:
-                socket = launching.socket_of(supervisor.workspace, agent)
-                nursery.start_soon(Listener(supervisor, socket, agent).serve)
-                await self._live()
-                nursery.cancel_scope.cancel()
+            while not await self._work():
+                pass
         except Exception as error:
+            if supervisor.ledger.halted:  # It is left to the next supervisor, as by a crash.
+                del supervisor.runners[agent.id]
+                return
             log.exception("%s failed", agent.id)
             self.end("failed", as_refusal(error, "in .openlab/supervisor.log").message)
         finally:
@@ -166,6 +165,37 @@ class Runner:
                 self.move("waiting", "for the next supervisor", is_ticking=False, left=True)
         finally:
             del supervisor.runners[agent.id]
+
+    async def _work(self) -> bool:
+        """Returns whether it got to its end, and was not cut short by a full disk."""
+        supervisor, agent = self.supervisor, self.agent
+        try:
+            await self._prepare()
+            await self._await_start()
+            async with trio.open_nursery() as nursery:
+                socket = launching.socket_of(supervisor.workspace, agent)
+                nursery.start_soon(Listener(supervisor, socket, agent).serve)
+                await self._live()
+                nursery.cancel_scope.cancel()
+        except Exception as error:
+            if supervisor.ledger.halted or not is_disk_full(error):
+                raise
+            disk.pause(supervisor)
+            if self.conversation:
+                self._is_dropped = True
+                self.conversation.process.close()
+                await self._after(self.conversation, None, not self.conversation.is_resting)
+            self.login.give_up()
+            self.seeded.set()  # Or whoever spawned it would wait too.
+            return await self._await_room()
+        return True
+
+    async def _await_room(self) -> bool:
+        """Returns whether it is over for this agent anyway."""
+        if self.agent.pause:
+            self.move("paused", self.agent.pause_reason, is_ticking=False)
+        await self.supervisor.until(lambda: self.ending or self._is_leaving or not self.agent.pause)
+        return bool(self.ending or self._is_leaving)
 
     def _approval(self) -> Approval | None:
         id_ = self.agent.data["approval"]

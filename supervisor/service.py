@@ -115,7 +115,7 @@ class Listener:
             try:
                 if (line := await lines.receive()) is None:
                     return
-                request = _parsed(line)
+                request = parsed(line)
             except Refusal as refusal:
                 await lines.send({"ok": False, "error": refusal.to_json()})
                 continue
@@ -125,7 +125,7 @@ class Listener:
             await lines.send(await supervisor.doors.answer(supervisor, self._agent, request))
 
 
-def _parsed(line: bytes) -> Json:
+def parsed(line: bytes) -> Json:
     try:
         request = json.loads(line)
     except (ValueError, RecursionError):

@@ -24,6 +24,7 @@ from openlab.studies.trials import changes, code, count, lineage, results, start
 from openlab.supervisor import datasets, prompts, scripts, starts
 from openlab.supervisor.attempts import Attempt, Failed
 from openlab.supervisor.core import Supervisor, log
+from openlab.supervisor.machine import disk
 from openlab.supervisor.tree import Agent
 
 _CARRIED = ("study", "number", "params", "agent", "approval", "branch", "sandboxed")
@@ -153,6 +154,7 @@ def own(supervisor: Supervisor, trial: Node, compute: Local | None) -> None:
                 commit = await trio.to_thread.run_sync(snapshots.commit, *taken)
                 kind, data = "result", await _result(supervisor, trial, folder, compute)
             except Failed as failed:
+                failed.final &= not disk.is_low(supervisor)  # With room, the same code may work.
                 kind, data = "failure", failed.to_json()
             except Exception as error:
                 log.exception("%s failed", trial.id)

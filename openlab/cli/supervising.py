@@ -13,7 +13,11 @@ from openlab.operations.client import Client
 
 
 def stop(client: Client) -> dict[str, Any]:
-    if connection := client.connect(start=False) or client.connect(start=_has_agents(client)):
+    if host := client.other_host():
+        client.call("supervisor exit")
+        while client.other_host() == host:
+            time.sleep(0.1)
+    elif connection := client.connect(start=False) or client.connect(start=_has_agents(client)):
         try:
             pid = client.call("supervisor exit")["pid"]
         finally:

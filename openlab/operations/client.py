@@ -58,10 +58,20 @@ class Client:
         assert self.root
         return wire.connect(self.root) or (wire.start(self.root) if start else None)
 
+    def other_host(self) -> str | None:
+        """On a shared disk, the host on which the supervisor runs, if that is not this one."""
+        if self.agent_socket or not self.root or not os.path.isdir(f"{self.root}/{wire.LEASE}"):
+            return None
+        from pathlib import Path
+
+        from openlab import lease
+
+        return lease.held_elsewhere(Path(self.root))
+
     def call(self, name: str, /, **arguments: object) -> Json:
         """Raises `Refusal`. A person act is signed on the way."""
         operation = OPERATIONS[name]
-        if operation.collects and self._has_receipts():
+        if operation.collects and self._has_receipts() and not self.other_host():
             self.call("run collect")
         request = {**self.about(operation.spawns), "operation": name, "arguments": arguments}
         answer = self._exchange(operation, request)
@@ -100,6 +110,12 @@ class Client:
         return any(name.endswith(".json") for name in os.listdir(folder))
 
     def _exchange(self, operation: Operation, request: Json) -> Json:
+        if self.other_host():
+            from openlab.operations import posting
+
+            assert self.root
+            if answer := posting.answer(self.root, operation, request):
+                return answer
         connection = self.connect(start=operation.runs == "write")
         if connection is None:
             from openlab.operations import reading

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from openlab import lease
 from openlab.operations.call import Call, Served
 
 
 def status(call: Call) -> dict[str, Any]:
     if not isinstance(call, Served):
-        return {"running": False, "pid": None}
+        host = lease.held_elsewhere(call.workspace.root)
+        return {"running": host is not None, "pid": None, **({"host": host} if host else {})}
     supervisor = call.supervisor
     busy = {"agents": len(supervisor.runners), "trials": len(supervisor.jobs)}
     return {"running": True, "pid": os.getpid(), "started_at": supervisor.started_at, **busy}

@@ -82,6 +82,8 @@ class Source:
 
     def _is_served(self) -> bool:
         """Not by connecting, which would keep an idle supervisor from exiting."""
+        if self.client.other_host():
+            return True
         try:
             pid = int((self.workspace.state / "supervisor.lock").read_text().split()[0])
         except (OSError, ValueError, IndexError):

@@ -59,6 +59,7 @@ class Lab:
     """Each method takes a command as it is typed, and further words that need no quoting."""
 
     openlab = OPENLAB
+    socket = None  # Where its supervisor listens, if `root` does not tell.
 
     def __init__(self, folder):
         self.root, self.home = folder / "lab", folder / "home"
@@ -151,7 +152,7 @@ class Lab:
 
     def call(self, operation, /, **arguments):
         """Straight to a running supervisor's socket, which is quick enough to poll."""
-        connection = wire.Connection(wire.socket_path(str(self.root)))
+        connection = wire.Connection(self.socket or wire.socket_path(str(self.root)))
         try:
             return _data(connection.exchange({"operation": operation, "arguments": arguments}))
         finally:

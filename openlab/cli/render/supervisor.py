@@ -8,6 +8,8 @@ from openlab.cli.render import text
 def status(data: dict[str, Any]) -> list[str]:
     if not data["running"]:
         return ["The supervisor is not running."]
+    if "host" in data:
+        return [f"The supervisor is running on the host {data['host']}."]
     busy = f"{text.count(data['agents'], 'agent')} and {text.count(data['trials'], 'trial')}"
     return [f"The supervisor is running as process {data['pid']}, with {busy}."]
 

@@ -11,15 +11,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from openlab import wire
 from openlab.operations.checks.finding import Finding, Site
 from openlab.sandbox import bubblewrap
+from openlab.supervisor.machine import mounts
 
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _EXPOSED = "Agents and trials run unsandboxed, and can read the holdout"
-_SHARED = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "fuse.sshfs", "9p", "afs")
 _FREE_BYTES_MIN = 1 << 30
 
 
@@ -53,8 +51,7 @@ def file_system(site: Site) -> Iterator[Finding]:
     folder = site.workspace.root if site.workspace else Path.cwd()
     if site.workspace and site.workspace.state.is_dir():
         folder = site.workspace.state.resolve()
-    mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]
-    kind = max(reversed(mounts), key=lambda m: len(m.mountpoint)).fstype if mounts else "unknown"
+    kind = mounts.kind_of(folder)
     try:
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -68,9 +65,8 @@ def file_system(site: Site) -> Iterator[Finding]:
     about = f"{kind}, {free / 1e9:,.1f} GB free"
     if free < _FREE_BYTES_MIN:
         yield Finding("warn", about, "Make room: each agent has a copy of the project's files.")
-    elif kind.startswith(_SHARED):
-        fix = "Work on this workspace from one host at a time, or move it to a local disk."
-        yield Finding("warn", f"{about}: it is shared between hosts", fix)
+    elif mounts.is_shared(kind):
+        yield Finding("ok", f"{about}; it is shared, so one host at a time holds the workspace")
     else:
         yield Finding("ok", f"{about}; writing, syncing and locking work")
     with suppress(FileNotFoundError):

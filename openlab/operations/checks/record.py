@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from openlab import lease
 from openlab.errors import Refusal
 from openlab.ledger import backup, heads, restore
 from openlab.ledger.backup import Backup
@@ -84,6 +85,8 @@ def bring_back(site: Site) -> dict[str, Any]:
 @contextmanager
 def _as_the_one_writer(workspace: Workspace) -> Iterator[None]:
     workspace.make_state()
+    if host := lease.held_elsewhere(workspace.root):
+        raise lease.use_that_host(host)
     with open(workspace.state / "supervisor.lock", "a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
