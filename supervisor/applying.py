@@ -19,6 +19,7 @@ from openlab.studies.plans.seal import Sealed
 from openlab.studies.script.jobs import Part
 from openlab.studies.trials import steps
 from openlab.supervisor.core import Supervisor
+from openlab.supervisor.processes import exit_of
 from openlab.supervisor.scripts import Rows, Script
 
 _TIMES_A_TRIAL = 20  # About as many as a trial's audit steps through.
@@ -100,6 +101,16 @@ async def gathered(
     finally:
         with trio.CancelScope(shield=True):
             await trio.to_thread.run_sync(shutil.rmtree, files, True)
+
+
+async def end(folder: Path) -> None:
+    """`remove`, once its jobs have ended. A job that is still ending writes into its folder."""
+    with trio.CancelScope(shield=True):
+        for handle in folder.glob("*/handle.json"):
+            local.cancel(handle.parent)
+            if warden := local.warden_of(handle.parent):
+                await exit_of(warden)
+    remove(folder)
 
 
 def remove(folder: Path) -> None:

@@ -7,7 +7,7 @@ from openlab.operations.table import GROUPS, PUBLIC
 
 TASKS = {
     "Get started": "tour doctor init person completion remove",
-    "Run a night": "propose",
+    "Run a night": "propose benchmark",
     "Run trials": "study gc",
     "Steer agents": "watch show agent inbox comment raid notify",
     "Take stock": "status explain compare decide confirm",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -143,8 +143,8 @@ async def applied(
     """Apply a result, or `start`, to new rows: their folder, their layout and the predictions."""
     folder = call.workspace.job_folder(f"predict:{secrets.token_hex(6)}")
     binding = pools.binding(call.record, call.root, study.name)
-    with ExitStack() as cleanup:
-        cleanup.callback(applying.remove, folder)
+    async with AsyncExitStack() as cleanup:
+        cleanup.push_async_callback(applying.end, folder)
         arguments = call.workspace, study, data, history, binding, folder
         laid = await applying.work(call.supervisor, "newer:to_predict", *arguments)
         if "files" in laid:
