@@ -7,6 +7,7 @@ With `--detach` it returns once the socket listens, or prints the error that kep
 
 from __future__ import annotations
 
+import gc
 import importlib
 import json
 import logging
@@ -14,6 +15,9 @@ import os
 import sys
 from pathlib import Path
 from typing import Any
+
+if __name__ == "__main__":
+    gc.set_threshold(50_000)  # Or looking for cycles among the imports is a fifth of the start.
 
 import trio
 
@@ -59,3 +63,4 @@ def main(root: Path, detach: bool) -> None:
 
 if __name__ == "__main__":
     main(Path(sys.argv[-1]).resolve(), "--detach" in sys.argv[1:-1])
+    gc.freeze()  # So that the exit, which `supervisor stop` waits for, does not look either.

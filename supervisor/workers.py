@@ -5,6 +5,7 @@ As a program, this file is the worker: it reads pickled calls and writes pickled
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import pkgutil
@@ -87,6 +88,7 @@ class Workers:
 def _work() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints goes to the log.
+    gc.set_threshold(50_000)  # Or looking for cycles is a fifth of the libraries' import.
     while length := sys.stdin.buffer.read(_LENGTH_BYTES):
         try:
             call = sys.stdin.buffer.read(int.from_bytes(length, "big"))
@@ -99,6 +101,7 @@ def _work() -> None:
         with suppress(BrokenPipeError):  # The supervisor has died, and the input ends too.
             answers.write(_framed(answer))
             answers.flush()
+        gc.collect(1)
     os._exit(0)
 
 

@@ -50,3 +50,12 @@ def model(request):
     api = request.getfixturevalue(request.param)
     api.harness = request.param
     return api
+
+
+def pytest_collection_modifyitems(items):
+    """Marks what `./dev quick` leaves out. A fixture that shares a lab takes `tmp_path_factory`."""
+    for item in items:
+        asked = set(item.fixturenames)
+        shares_a_lab = "tmp_path_factory" in asked and "tmp_path" not in asked
+        if shares_a_lab or asked & {"lab", "loopback_only", "browser"}:
+            item.add_marker("outside")

@@ -184,7 +184,8 @@ def test_a_role_is_offered_and_allowed_only_its_tools_and_no_prompt_can_hang_it(
     assert lab.wait(lab.spawn(role="reader"))["state"] == "done"
     last = claude.requests[-1]
     offered = {name for name in last.tools if name.startswith("mcp__")}
-    assert offered == {"mcp__openlab__agent_list", "mcp__openlab__agent_whoami"}
+    of_every_role = ("agent_whoami", "context", "inbox", "inbox_request")
+    assert offered == {f"mcp__openlab__{name}" for name in ("agent_list", *of_every_role)}
     assert '"not-allowed"' in last.results[0] and len(last.results) == 3
     assert "You only read." in last.system
 
