@@ -32,6 +32,10 @@ class Claim(NamedTuple):
         host = self.file.name.rpartition("@")[0]
         return host if host not in ("", _this_host()) else None
 
+    @property
+    def is_live_elsewhere(self) -> bool:
+        return self.other_host is not None and self.age_s < LIFE_S
+
 
 def _this_host() -> str:
     return os.uname().nodename.replace("/", "_")
@@ -80,7 +84,7 @@ def claim(root: Path) -> Claim | None:
 def held_elsewhere(root: Path) -> str | None:
     """The other host whose supervisor is running, if there is one."""
     found = claim(root)
-    return found.other_host if found and found.age_s < LIFE_S else None
+    return found.other_host if found and found.is_live_elsewhere else None
 
 
 def use_that_host(host: str) -> Refusal:
@@ -98,11 +102,12 @@ class Lease:
     def __init__(self, root: Path) -> None:
         """Take it, or refuse. The caller holds this host's lock, so a claim from here is stale."""
         self._root = root
-        self._file = root / wire.LEASE / f"{_this_host()}@{os.urandom(6).hex()}"
+        self.holder = f"{_this_host()}@{os.urandom(6).hex()}"
+        self._file = root / wire.LEASE / self.holder
         while not self._file.exists():
             found = claim(root)
             assert found
-            if found.other_host and found.age_s < LIFE_S:
+            if found.other_host and found.is_live_elsewhere:
                 raise use_that_host(found.other_host)
             with suppress(FileNotFoundError):  # Another host was first.
                 os.utime(found.file)

@@ -86,7 +86,7 @@ async def serve(
             nursery.start_soon(awake.keep, supervisor)
             nursery.start_soon(disk.watch, supervisor)
             if held:
-                nursery.start_soon(hosts.serve, supervisor)
+                nursery.start_soon(hosts.serve, supervisor, held)
             signalled = trio.Event()
             nursery.start_soon(_stop_on_signal, supervisor, signalled)
             ready()

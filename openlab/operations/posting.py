@@ -31,25 +31,30 @@ def answer(root: str, operation: Operation, request: Mapping[str, Any]) -> dict[
 
 
 def _exchange(root: Path, request: Mapping[str, Any]) -> dict[str, Any] | None:
-    folder, name = root / lease.POST, os.urandom(8).hex()
+    """A request is addressed to one holder, so that no later one acts on it."""
+    holder = lease.claim(root)
+    assert holder
+    folder, name = root / lease.POST, f"{holder.file.name}-{os.urandom(6).hex()}"
     asked, answered = folder / f"{name}.request", folder / f"{name}.answer"
     files.write(asked, json.dumps(request).encode())
+    deadline = time.monotonic() + 2 * lease.LIFE_S
     try:
-        while True:
-            is_held = lease.held_elsewhere(root)  # First: it may answer, and then leave.
+        while time.monotonic() < deadline:
+            now = lease.claim(root)  # First: it may answer, and then leave.
             if answered in lease.fresh_listing(folder):
                 return dict(json.loads(answered.read_bytes()))
-            if not is_held:
-                with suppress(FileNotFoundError):
-                    asked.unlink()
-                    return None
-                raise Refusal(
-                    "supervisor-lost",
-                    "the supervisor on the other host ended before it answered",
-                    "The command may or may not have been done. What was recorded is safe.",
-                    "Run the command again.",
-                )
+            if not (now and now.is_live_elsewhere and now.file == holder.file):
+                break
             time.sleep(_POLL_S)
+        with suppress(FileNotFoundError):
+            asked.unlink()
+            return None
     finally:
-        asked.unlink(missing_ok=True)  # After Ctrl-C, it must not be done hours later.
+        asked.unlink(missing_ok=True)
         answered.unlink(missing_ok=True)
+    raise Refusal(
+        "supervisor-lost",
+        f"the supervisor on {holder.other_host} did not answer",
+        "The command may or may not have been done. What was recorded is safe.",
+        "Run the command again.",
+    )

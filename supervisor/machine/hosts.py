@@ -30,14 +30,15 @@ def take_lease(workspace: Workspace, chosen: MachineSettings) -> lease.Lease | N
     return lease.Lease(workspace.root)
 
 
-async def serve(supervisor: Supervisor) -> None:
+async def serve(supervisor: Supervisor, held: lease.Lease) -> None:
     post = supervisor.workspace.root / lease.POST
     with suppress(Refusal):  # The lease is lost, and the ledger has told the supervisor to stop.
         while True:
             supervisor.ledger.require_writable()
             try:
                 for asked in lease.fresh_listing(post):
-                    if asked.suffix == ".request" and (line := _taken(asked)) is not None:
+                    line = _taken(asked) if asked.suffix == ".request" else None
+                    if line is not None and asked.name.startswith(held.holder):
                         supervisor.start(partial(_answer, supervisor, asked, line))
             except OSError as error:
                 log.warning("requests from other hosts cannot be read: %s", error)

@@ -19,7 +19,7 @@ from openlab.settings import MachineSettings
 from openlab.show.source import Source
 from openlab.supervisor.machine import hosts
 from openlab.workspace import Workspace
-from tests.support.lab import is_alive, until
+from tests.support.lab import Lab, is_alive, until
 from tests.support.messages_api import steps
 from tests.support.namespaces import Namespace
 from tests.support.steering import blocked, until_blocked
@@ -70,12 +70,14 @@ def test_from_another_host_reading_pause_and_stop_work_and_no_other_write(lab, c
 def test_a_request_left_on_the_disk_can_only_pause_or_stop(lab, login2):
     post = lab.root / lease.POST
     spawn = {"operation": "agent spawn", "arguments": {"role": "lead", "task": "Spend."}}
-    for name, text in (("spawn", json.dumps(spawn)), ("noise", "\0")):
+    (post / "earlier@0.request").write_text('{"operation": "supervisor exit"}')
+    for number, text in enumerate((json.dumps(spawn), "\0")):
+        name = f"{lease.claim(lab.root).file.name}-{number}"
         (post / "draft").write_text(text)
         (post / "draft").rename(post / f"{name}.request")
         until((post / f"{name}.answer").exists)
         assert json.loads((post / f"{name}.answer").read_text())["error"]["code"] == "bad-request"
-    assert not lab.agents()
+    assert not lab.agents() and not list(post.glob("earlier*"))
 
 
 def test_a_host_that_was_silent_too_long_is_replaced_and_writes_no_more(lab, claude, login2):
@@ -131,3 +133,11 @@ def test_a_shared_disk_is_known_by_its_kind(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: table)
     Workspace(tmp_path).make_state()
     assert bool(hosts.take_lease(Workspace(tmp_path), MachineSettings())) == (kind != "ext4")
+
+
+def test_sockets_are_on_the_local_disk_however_long_the_workspaces_path(tmp_path):
+    lab = Lab(tmp_path / ("a deep and shared folder " * 8))
+    lab.ok("supervisor start")
+    listening = [each.laddr for each in lab.supervisor().net_connections("unix") if each.laddr]
+    assert not lab.close()
+    assert listening and all(path.startswith(wire.sockets_home()) for path in listening)
