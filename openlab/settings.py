@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     Field,
@@ -16,7 +17,7 @@ from pydantic import (
 )
 
 from openlab import files
-from openlab.tomlfile import Table, TomlFile
+from openlab.tomlfile import Problem, Table, TomlFile
 from openlab.workspace import Workspace
 
 
@@ -122,7 +123,48 @@ class NotifySettings(Table):
     on: list[Event] = Field(default_factory=lambda: list(get_args(Event)))
 
 
+LOCAL = "local"
+_JOBS_AT_ONCE = {"ssh": 1}
+_NEEDED = {"ssh": "host", "ray": "address"}
+_ONLY_FOR = {
+    **dict.fromkeys(("partition", "account", "qos", "gres", "constraint", "sbatch"), ("slurm",)),
+    "poll_seconds": ("slurm",),
+    "host": ("ssh", "slurm"),
+    "address": ("ray",),
+    "options": (),
+}
+_Line = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+
+
+class ComputeSettings(Table):
+    kind: str
+    host: str | None = Field(default=None, pattern=r"^[^-\s\x00][^\s\x00]*$")
+    address: str | None = Field(default=None, pattern=r"^https?://[!-~]+$")
+    dir: _Line = "~/.cache/openlab"
+    python: _Line = "python3"
+    setup: list[_Line] = Field(default_factory=list)
+    container: list[_Line] = Field(default_factory=list)  # The words that go before `python`.
+    data: dict[str, Annotated[str, Field(pattern=r"^/[^\x00]*$")]] = Field(default_factory=dict)
+    max_jobs: PositiveInt | None = None
+    usd_per_hour: float = Field(default=0, ge=0, lt=1e9)
+    partition: _Line | None = None
+    account: _Line | None = None
+    qos: _Line | None = None
+    gres: _Line | None = None
+    constraint: _Line | None = None
+    sbatch: list[_Line] = Field(default_factory=list)
+    poll_seconds: PositiveFloat = 10
+    options: dict[str, Any] = Field(default_factory=dict)  # For a back end of another package.
+
+    @property
+    def jobs_at_once(self) -> int:
+        return self.max_jobs or _JOBS_AT_ONCE.get(self.kind, 50)
+
+
 class Settings(Table):
+    default_compute: str = LOCAL
+    agent_compute: list[str] | None = None
+    compute: dict[str, ComputeSettings] = Field(default_factory=dict)
     harness: dict[Literal["claude", "codex"], HarnessSettings] = Field(default_factory=dict)
     prices: dict[str, PriceSettings] = Field(default_factory=dict)
     sandbox: SandboxSettings = SandboxSettings()
@@ -134,10 +176,37 @@ class Settings(Table):
     sessions: SessionSettings = SessionSettings()
     index: dict[IndexName, IndexSettings] = Field(default_factory=dict)
 
+    @property
+    def branch_computes(self) -> list[str]:
+        """With no list, the signature on a proposal is what lets a branch use one."""
+        return [LOCAL, *self.compute] if self.agent_compute is None else self.agent_compute
+
     def for_harness(self, name: str) -> HarnessSettings:
         return next((v for k, v in self.harness.items() if k == name), HarnessSettings())
 
 
 def load(workspace: Workspace) -> Settings:
     path = workspace.settings_file
-    return TomlFile(path.name, files.decode(path.read_bytes()), "bad-settings").parse(Settings)
+    file = TomlFile(path.name, files.decode(path.read_bytes()), "bad-settings")
+    settings = file.parse(Settings)
+    if problems := list(_compute_problems(file, settings)):
+        raise file.refusal(problems)
+    return settings
+
+
+def _compute_problems(file: TomlFile, settings: Settings) -> Iterator[Problem]:
+    known = [LOCAL, *settings.compute]
+    named = [("agent_compute", name) for name in settings.agent_compute or ()]
+    for key, name in [("default_compute", settings.default_compute), *named]:
+        if name not in known:
+            fix = f"Use one of: {', '.join(known)}."
+            yield file.problem([key], f"there is no [compute.{name}]", fix)
+    for name, each in settings.compute.items():
+        at, kind = ("compute", name), each.kind
+        if name == LOCAL:
+            yield file.problem(at, "local is the name of this machine", "Choose another name.")
+        if kind in _NEEDED and not getattr(each, _NEEDED[kind]):
+            yield file.problem(at, f"{name} has no {_NEEDED[kind]}", f"Add {_NEEDED[kind]}.")
+        for key in each.model_fields_set if kind in ("ssh", "slurm", "ray") else ():
+            if kind not in _ONLY_FOR.get(key, [kind]):
+                yield file.problem((*at, key), f"{key} means nothing for {kind}", "Remove it.")

@@ -186,6 +186,12 @@ def run_job(folder: str) -> int:
     signals = _watch_signals()
     print(os.getpid(), flush=True)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    return attend(folder, signals)
+
+
+def attend(folder: str, signals: int | None = None) -> int:
+    """Run the job in this process."""
+    signals = signals or _watch_signals()
     with suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
         file.write("900")  # When memory runs out, a trial goes before the supervisor does.
     os.chdir(folder)

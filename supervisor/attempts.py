@@ -10,7 +10,8 @@ from typing import Any
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Node
 from openlab.sandbox.compute.job import Job, Outcome
-from openlab.sandbox.compute.local import Local, was_submitted
+from openlab.sandbox.compute.local import was_submitted
+from openlab.sandbox.compute.remote import Compute, Remote
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.trials import steps
@@ -48,7 +49,7 @@ class Attempt:
     study: Sealed
     snapshot: str
     params: Mapping[str, Any]
-    compute: Local | None  # With none, it only adopts what an earlier supervisor started.
+    compute: Compute | None  # With none, it only adopts what an earlier supervisor started.
     cause: Node  # Its hash chooses the audited steps, so the code's author cannot know them.
     seed: int = 0  # Counted from the plan's.
 
@@ -117,7 +118,12 @@ class Attempt:
         hide = Withheld.of(supervisor.workspace, supervisor.ledger).hidden()
         fits = steps.for_trial(supervisor.objects, study, self._task(salt), folder)
         job = Job(folder, self.snapshot, fits, limits.seconds, limits.memory_mb, hide)
-        ended = await supervisor.jobs.run(job, self.compute)
+        job = replace(job, cores=limits.cores if isinstance(self.compute, Remote) else 1)
+        try:
+            ended = await supervisor.jobs.run(job, self.compute)
+        except Refusal as refusal:
+            refusal.meaning = _meaning(refunded=True)
+            raise Failed(refusal, refunded=True) from None
         if ended and ended.reason == "ok":
             return ended.seconds
         # A second run that was stopped before it began is not given back: the first one ran.

@@ -12,7 +12,7 @@ from typing import Any
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Node
 from openlab.sandbox.compute.job import Job, Outcome, output_of
-from openlab.sandbox.compute.local import Local
+from openlab.sandbox.compute.remote import Compute, is_sandboxed
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
@@ -27,17 +27,22 @@ _FREE = "A trial would fail the same way. A check is free, so nothing was spent.
 
 
 async def run(
-    supervisor: Supervisor, asker: trials.Asker, name: str, overrides: Mapping[str, Any]
+    supervisor: Supervisor,
+    asker: trials.Asker,
+    name: str,
+    overrides: Mapping[str, Any],
+    on: str | None = None,
 ) -> dict[str, Any]:
     plan, dataset = await trials.agreed_plan(supervisor, asker, name)
     snapshot, left_out = await trials.snapshot(supervisor, asker.root, name, plan)
+    compute = await asker.placer.place(plan, on)
     if plan.is_script:
-        await scripts.ready(supervisor, name, plan, snapshot, asker.compute)
+        await scripts.ready(supervisor, name, plan, snapshot, compute)
     seconds = min(plan.run.seconds, plan.run.check_seconds)
     brief = plan.model_copy(update={"run": plan.run.model_copy(update={"seconds": seconds})})
     params = {**plan.params, **plan.run.check_params, **overrides}
     folder = supervisor.workspace.job_folder(f"check:{secrets.token_hex(6)}")
-    check = _Check(supervisor, name, brief, dataset, snapshot, params, asker.compute, folder)
+    check = _Check(supervisor, name, brief, dataset, snapshot, params, compute, folder)
     try:
         with supervisor.jobs.owning(folder):
             write = (f"{_SMOKE}:write", supervisor.objects, dataset, plan, folder)
@@ -53,7 +58,7 @@ async def run(
         "predicted": sample.owes if is_complete else 0,
         "limit_seconds": seconds,
         "left_out": left_out,
-        "sandboxed": asker.compute.bubblewrap is not None,
+        "sandboxed": is_sandboxed(compute),
         "log": log,
     }
 
@@ -66,7 +71,7 @@ class _Check:
     dataset: Node
     snapshot: str
     params: Mapping[str, Any]
-    compute: Local
+    compute: Compute
     folder: Path
 
     async def ends_well(self, sample: Sample, may_be_cut: bool) -> bool:

@@ -19,9 +19,11 @@ from openlab.ledger.gate import Ledger
 from openlab.ledger.nodes import SUPERVISOR, Entry, Node
 from openlab.ledger.objects import Objects
 from openlab.settings import Settings
+from openlab.supervisor.dispatch import Dispatch
 from openlab.supervisor.guards import TreeGuards
 from openlab.supervisor.jobs import Jobs
 from openlab.supervisor.provider import Provider
+from openlab.supervisor.rent import Rent
 from openlab.supervisor.tree import STEERING, Agent, Tree
 from openlab.supervisor.workers import Workers
 from openlab.workspace import Workspace
@@ -47,7 +49,8 @@ class Supervisor:
         self.objects = Objects(workspace.objects)
         self.tree = Tree(ledger)
         self.workers = Workers()
-        self.jobs = Jobs(settings.limits.trials_at_once, self._poke_all)
+        self.dispatch = Dispatch(workspace, Rent(ledger, self.tree), self.in_background)
+        self.jobs = Jobs(settings.limits.trials_at_once, self.dispatch, self._poke_all)
         self.runners: dict[str, Runner] = {}
         self.sessions: dict[str, Session] = {}  # Those that the person started, by the CLI's id.
         self.refreshers: dict[Path, str] = {}  # The agent that may refresh each login just now.
@@ -77,6 +80,17 @@ class Supervisor:
                 self.announce()
 
         self.busy += 1
+        self._nursery.start_soon(contained)
+
+    def in_background(self, task: Callable[[], Awaitable[None]]) -> None:
+        """Like `start`, for a task that the next supervisor can as well do."""
+
+        async def contained() -> None:
+            try:
+                await task()
+            except Exception:
+                log.exception("a task failed")
+
         self._nursery.start_soon(contained)
 
     def settings(self) -> Settings:
@@ -146,10 +160,11 @@ class Supervisor:
         for trial in agent.trials:
             self.jobs.cancel(self.workspace.job_folder(trial))
 
-    def awaits_gpu(self, agent: Agent) -> bool:
-        """Whether it has trials, and they are all in the queue for a GPU."""
-        folders = [self.workspace.job_folder(trial) for trial in agent.trials]
-        return bool(folders) and all(map(self.jobs.awaits_gpu, folders))
+    def queued_for(self, agent: Agent) -> str | None:
+        """If all its trials wait for a GPU or a scheduler: what one of them waits for."""
+        folders = [self.workspace.job_folder(trial) for trial in sorted(agent.trials)]
+        waits = [self.jobs.waits_for(folder) for folder in folders]
+        return waits[0] if waits and all(waits) else None
 
     def _poke_all(self) -> None:
         for runner in self.runners.values():

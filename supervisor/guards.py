@@ -40,6 +40,7 @@ class TreeGuards:
             **{kind: [] for kind in ("pause", "resume", "raise", "deadline")},
             **{kind: [] for kind in ("request", "inbox-decision", "closure", "btw", "btw-answer")},
             "trial": [self._trial],
+            "rent": [],
         }
 
     def _spawn(self, record: Record, entry: Entry) -> None:

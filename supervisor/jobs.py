@@ -1,10 +1,10 @@
-"""Queues jobs for the machine, and owns them until they end."""
+"""Owns jobs until they end: in this machine's queue, or dispatched to another."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,8 @@ import trio
 
 from openlab.sandbox.compute import local
 from openlab.sandbox.compute.job import Job, Outcome
+from openlab.sandbox.compute.remote import Compute, Remote
+from openlab.supervisor.dispatch import Dispatch
 from openlab.supervisor.processes import exit_of
 from openlab.supervisor.queue import Machine, Need, Queue
 
@@ -19,22 +21,25 @@ from openlab.supervisor.queue import Machine, Need, Queue
 @dataclass
 class _Owned:
     is_cancelled: bool = False
-    awaits_gpu: bool = False
+    waits_for: str | None = None  # A GPU or a scheduler, neither of which costs an agent minutes.
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)  # Of what it waits for now.
 
 
 class Jobs:
-    def __init__(self, at_once: int, on_wait: Callable[[], None]) -> None:
-        """`on_wait` is called when a wait for a GPU begins or ends."""
-        self._on_wait = on_wait
+    def __init__(self, at_once: int, dispatch: Dispatch, on_wait: Callable[[], None]) -> None:
+        """`on_wait` is called when what a job `waits_for` changes."""
+        self._dispatch, self._on_wait = dispatch, on_wait
         self._queue = Queue(Machine.here(at_once))
         self._owned: dict[Path, _Owned] = {}
 
     def __len__(self) -> int:
         return len(self._owned)
 
-    def __contains__(self, folder: Path) -> bool:
+    def __contains__(self, folder: object) -> bool:
         return folder in self._owned
+
+    def folders(self) -> list[Path]:
+        return list(self._owned)
 
     def expect(self, folder: Path) -> None:
         """From here on the job can be cancelled, though its task may not have started."""
@@ -51,13 +56,16 @@ class Jobs:
     def _around(self, folder: Path) -> _Owned:
         return next(self._owned[each] for each in (folder, *folder.parents) if each in self)
 
-    def awaits_gpu(self, folder: Path) -> bool:
-        return folder in self and self._owned[folder].awaits_gpu
+    def waits_for(self, folder: Path) -> str | None:
+        return self._owned[folder].waits_for if folder in self else None
 
-    def _note_wait(self, job: Job, is_waiting: bool) -> None:
-        if job.gpus:
-            self._around(job.folder).awaits_gpu = is_waiting
+    def _note_wait(self, job: Job, what: str | None) -> None:
+        if (owned := self._around(job.folder)).waits_for != what:
+            owned.waits_for = what
             self._on_wait()
+
+    def _note_turn(self, job: Job, is_waiting: bool) -> None:
+        self._note_wait(job, "a GPU" if is_waiting and job.gpus else None)
 
     @contextmanager
     def owning(self, folder: Path) -> Iterator[None]:
@@ -69,8 +77,21 @@ class Jobs:
             del self._owned[folder]
         local.clean_up(folder)
 
-    async def run(self, job: Job, compute: local.Local | None) -> Outcome | None:
-        """Run the job, or with no `compute` adopt it. None means that it never started."""
+    async def run(self, job: Job, compute: Compute | None) -> Outcome | None:
+        """Run the job, or with no `compute` adopt it. None means that it never started.
+
+        Raises `Refusal` if its machine does not take it.
+        """
+        ticket = self._dispatch.ticket_in(job.folder)
+        if is_new := ticket is None:
+            if not isinstance(compute, Remote):
+                return await self._run_here(job, compute)
+            ticket = self._dispatch.issue(job, compute)
+        assert ticket
+        scope = self.until_cancelled(job.folder)
+        return await self._dispatch.run(ticket, is_new, scope, partial(self._note_wait, job))
+
+    async def _run_here(self, job: Job, compute: local.Local | None) -> Outcome | None:
         has_started = local.was_submitted(job.folder)
         with self.until_cancelled(job.folder):
             if has_started:
@@ -81,10 +102,11 @@ class Jobs:
             else:
                 return None
             async with self._queue.turn(
-                need, has_started, partial(self._note_wait, job)
+                need, has_started, partial(self._note_turn, job)
             ) as granted:
                 if compute and not has_started:
-                    await trio.to_thread.run_sync(compute.submit, job, granted)
+                    await trio.to_thread.run_sync(compute.transport, job)
+                    await trio.to_thread.run_sync(compute.submit, replace(job, granted=granted))
                     has_started = True
                 await self._end_of(job.folder)
             if (ended := local.outcome(job.folder)).reason == "cancelled":

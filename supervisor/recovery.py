@@ -44,6 +44,7 @@ async def recover(supervisor: Supervisor) -> None:
     starts.adopt(supervisor)
     for trial in count.unfinished(supervisor.ledger):
         trials.own(supervisor, trial, None)
+    supervisor.dispatch.clear_strays(supervisor.jobs)
 
 
 def is_stranded(supervisor: Supervisor, agent: Agent) -> bool:

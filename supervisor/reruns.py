@@ -12,24 +12,24 @@ from typing import Any, TypeVar
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Entry, Node
 from openlab.ledger.record import Record
-from openlab.sandbox.compute.local import Local
 from openlab.studies.plans import seal
 from openlab.studies.plans.plan import SEEDS_MAX, START
 from openlab.studies.trials import references, repeats
 from openlab.studies.trials.references import Side
 from openlab.supervisor.attempts import Attempt, Failed, keeping_nothing
 from openlab.supervisor.core import Supervisor
+from openlab.supervisor.placing import Placer
 
 T = TypeVar("T")
 _MORE_SEEDS = 2
 
 
-async def reproduce(supervisor: Supervisor, result: Node, compute: Local, actor: str) -> bool:
+async def reproduce(supervisor: Supervisor, result: Node, placer: Placer, actor: str) -> bool:
     """It tells nothing else, not even a log, or it would be a trial that nobody counts."""
 
     async def rerun(folder: Path) -> bool:
         try:
-            scores = await _attempt(supervisor, result, compute).scores(folder)
+            scores = await (await _attempt(supervisor, result, placer)).scores(folder)
             match = "openlab.studies.trials.seeds:match"
             matches = await supervisor.workers.call(match, supervisor.objects, result.data, scores)
         except Failed as failed:
@@ -44,7 +44,7 @@ async def reproduce(supervisor: Supervisor, result: Node, compute: Local, actor:
 
 
 async def repeat(
-    supervisor: Supervisor, result: Node, seeds: int | None, compute: Local, actor: str
+    supervisor: Supervisor, result: Node, seeds: int | None, placer: Placer, actor: str
 ) -> None:
     """Bring the result to this many seeds, and `start` too, since a gain needs both spreads."""
     ledger, name = supervisor.ledger, result.data["study"]
@@ -55,7 +55,8 @@ async def repeat(
     async def add_seeds(folder: Path) -> None:
         for node in nodes:
             while (side := Side.of(ledger, node)).seeds < wanted:
-                attempt, own = _attempt(supervisor, node, compute), folder / node.hash[:6].hex()
+                attempt = await _attempt(supervisor, node, placer)
+                own = folder / node.hash[:6].hex()
                 try:
                     scores = await attempt.scores(own, range(side.seeds, side.seeds + 1))
                 except Failed as failed:
@@ -89,11 +90,12 @@ def _sides(record: Record, result: Node) -> list[Side]:
     return sides
 
 
-def _attempt(supervisor: Supervisor, scored: Node, compute: Local) -> Attempt:
-    """Under the plan of its own time, whatever was amended since."""
+async def _attempt(supervisor: Supervisor, scored: Node, placer: Placer) -> Attempt:
+    """Under the plan of its own time, whatever was amended since, and where it ran before."""
     ledger = supervisor.ledger
     ran = ledger.get(scored.data["trial"]) if scored.kind == "result" else scored
     study = keeping_nothing(seal.under(ledger, ledger.get(ran.data["seal"])))
+    compute = await placer.place(study.plan, ran.data.get("compute"))
     return Attempt(supervisor, study, ran.data["snapshot"], ran.data["params"], compute, ran)
 
 

@@ -19,7 +19,7 @@ from openlab.agents.events import MAIN
 from openlab.agents.harness import Harness
 from openlab.agents.states import Ending, State
 from openlab.budgets.accounts import Amount
-from openlab.errors import as_refusal, is_disk_full
+from openlab.errors import Refusal, as_refusal, is_disk_full
 from openlab.sandbox.compute.local import Local
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.proposals.approval import Approval
@@ -43,11 +43,11 @@ from openlab.supervisor.gatekeeper import Gatekeeper
 from openlab.supervisor.logins import LoginTurn
 from openlab.supervisor.machine import disk
 from openlab.supervisor.meter import Meter
+from openlab.supervisor.placing import Placer
 from openlab.supervisor.provider import Provider, Wait
 from openlab.supervisor.service import Listener
 from openlab.supervisor.tree import Agent
 
-_FOR_A_GPU = "for a GPU"
 _POLL_S = 0.25
 _HELD_POLL_S = 5  # The wall clock can jump, and the person can raise `max_plan_percent`.
 
@@ -225,8 +225,13 @@ class Runner:
         supervisor, charter, approval = self.supervisor, self.charter, self._approval()
         if approval is None or self.agent.parent or self.agent.children:
             return
-        compute = Local(supervisor.objects, charter.sandbox, charter.env)
-        study = starts.begin_for(supervisor, approval, compute)
+        here = Local(supervisor.objects, charter.sandbox, charter.env)
+        placer = Placer(supervisor, charter.settings, here, self.agent)
+        try:
+            study = await starts.begin_for(supervisor, approval, placer)
+        except Refusal as refusal:
+            self.end("failed", f"{refusal.message}. {refusal.fix}")
+            return
         if starts.is_running(supervisor, study):
             self.move("starting", "until start has been scored", is_ticking=False)
         await supervisor.until(
@@ -388,8 +393,8 @@ class Runner:
             self.move("waiting", self._held.reason, is_ticking=False)
         elif self.gates.held_by and not self.meter.in_flight:
             self.move("waiting", "for some of its budget to be returned")
-        elif self.supervisor.awaits_gpu(agent) and not self.meter.in_flight:
-            self.move("waiting", _FOR_A_GPU, is_ticking=False)
+        elif (queue := self.supervisor.queued_for(agent)) and not self.meter.in_flight:
+            self.move("waiting", f"for {queue}", is_ticking=False)
         elif not conversation.is_resting or agent.undelivered:
             self.move("running", "")
         else:
@@ -405,8 +410,8 @@ class Runner:
         agent = self.agent
         if self.shut_for:
             self.move("waiting", self.shut_for, is_ticking=False)
-        elif self.supervisor.awaits_gpu(agent):
-            self.move("waiting", _FOR_A_GPU, is_ticking=False)
+        elif queue := self.supervisor.queued_for(agent):
+            self.move("waiting", f"for {queue}", is_ticking=False)
         elif agent.live_children() or agent.trials:
             self.move("idle", "")
         elif agent.requests:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,10 @@ import trio
 
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Node
+from openlab.sandbox.compute.backend import Wants
 from openlab.sandbox.compute.job import Job, Outcome, Step, output_of
 from openlab.sandbox.compute.local import Local, clean_up, was_submitted
+from openlab.sandbox.compute.remote import Compute, Remote, here_of
 from openlab.sandbox.environments import Environment
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans import seal
@@ -33,18 +35,23 @@ _PARAMS_UNUSED = "The command has no {params} or {flags}, so it got them only in
 
 
 async def ready(
-    supervisor: Supervisor, name: str, plan: Plan, snapshot: str, compute: Local
+    supervisor: Supervisor, name: str, plan: Plan, snapshot: str, compute: Compute
 ) -> list[str]:
     """Refuse what cannot run, before anything is spent. Returns its environment's packages."""
     workspace, study = supervisor.workspace, seal.sealed(supervisor.ledger, name)
     environment = jobs.environment(plan, workspace.root, compute.shell.get("HOME"))
     secret = [*Withheld.of(workspace, supervisor.ledger).sources, workspace.state]
-    runnable.require(name, environment, secret)
+    if isinstance(compute, Remote) and not plan.evaluation.evaluator:  # Only that runs here.
+        runnable.require_apart(name, environment, secret)
+    else:
+        runnable.require(name, environment, secret)
     if plan.evaluation.evaluator:
         sealed = supervisor.objects.get_json(study.seal.data["snapshot"] if study else snapshot)
         runnable.require_evaluator(name, plan.evaluation.evaluator, sealed)
-    await trio.to_thread.run_sync(compute.gpus_for, plan.run.gpus)
-    return await trio.to_thread.run_sync(environment.packages, compute.shell)
+    if isinstance(compute, Remote):
+        return compute.environment
+    wants = Wants(environment, gpus=plan.run.gpus)
+    return list((await trio.to_thread.run_sync(compute.preflight, wants)).packages)
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,7 @@ class Script:
     snapshot: str
     params: Mapping[str, Any]
     seed: int
-    compute: Local | None  # With none, it only adopts what an earlier supervisor started.
+    compute: Compute | None  # With none, it only adopts what an earlier supervisor started.
     meaning: str = "There is no score, and the trial is spent."
 
     @cached_property
@@ -79,6 +86,19 @@ class Script:
     @cached_property
     def _environment(self) -> Environment:
         return jobs.environment(self.plan, self.supervisor.workspace.root, self._shell.get("HOME"))
+
+    @cached_property
+    def _where_it_runs(self) -> Environment:
+        if isinstance(self.compute, Remote):
+            return self.compute.environment_there(self._environment)
+        return self._environment
+
+    def _links(self) -> dict[str, str]:
+        remote, theirs, home = self.compute, self._environment, self._shell.get("HOME")
+        if not isinstance(remote, Remote):
+            return jobs.links(theirs, home)
+        links = jobs.links(replace(theirs, python=None), home).items()
+        return {place: str(remote.there(Path(path), theirs.project)) for place, path in links}
 
     @cached_property
     def _withheld(self) -> Withheld:
@@ -129,7 +149,7 @@ class Script:
         try:
             await self._work("evaluator:stage", self.plan, rows, said, own)
             job = self._job(own, sealed, [jobs.evaluator_step(own)], gpus=0)
-            ended = await self.supervisor.jobs.run(job, compute)
+            ended = await self.supervisor.jobs.run(job, here_of(compute))
             if ended is None or ended.reason != "ok":
                 raise self._evaluator_failure(ended or Outcome("cancelled"), own, shows_log)
             try:
@@ -144,6 +164,9 @@ class Script:
         is_new = self.compute is not None and not was_submitted(folder)
         made = await self._steps(folder, rows, checkpoint) if is_new else []
         job = self._job(folder, self.snapshot, made, self.plan.run.gpus)
+        if isinstance(remote := self.compute, Remote):
+            there = [remote.there(path, self._environment.project) for path in job.hide]
+            job = replace(job, environment=self._where_it_runs, hide=[*job.hide, *there])
         ended = await self.supervisor.jobs.run(job, self.compute)
         if ended is None or ended.reason != "ok":
             raise self._failure(ended, folder)
@@ -164,7 +187,7 @@ class Script:
         await self._work("rows:stage", self.plan, rows.parts, folder)
         given = {"files": rows.files, "checkpoint": checkpoint}
         shared = {name: path for name, path in given.items() if path}
-        places = jobs.links(self._environment, self._shell.get("HOME"))
+        places = self._links()
         if self.plan.evaluation.metrics_from and rows.whole:
             workspace = self.supervisor.workspace
             about = (workspace, rows.dataset, self.plan, rows.whole, rows.files, staging)
@@ -196,7 +219,7 @@ class Script:
         error = steps.failure(self._command, self.plan, outcome, folder, self.meaning)
         error.details["ended"] = outcome.reason if ended else "unstarted"
         secret = list(self._withheld.sources)
-        scene = Scene(self.name, self.plan, self._environment, self._shell, secret)
+        scene = Scene(self.name, self.plan, self._where_it_runs, self._shell, secret)
         if outcome.status in _KILLED:
             error.message = f"{self._command} was killed, most likely for lack of memory"
             error.fix = "Make it leaner, or free some of the machine's memory."

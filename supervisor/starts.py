@@ -8,8 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import trio
+
 from openlab.ledger.nodes import Entry, Node
 from openlab.sandbox.compute import local
+from openlab.sandbox.compute.remote import Compute
 from openlab.studies.plans import seal
 from openlab.studies.plans.plan import START
 from openlab.studies.plans.seal import Sealed
@@ -17,6 +20,7 @@ from openlab.studies.proposals.approval import Approval
 from openlab.studies.trials import start
 from openlab.supervisor.attempts import Attempt, Failed
 from openlab.supervisor.core import Supervisor
+from openlab.supervisor.placing import Placer
 
 
 def folder_of(supervisor: Supervisor, study: Sealed) -> Path:
@@ -24,7 +28,7 @@ def folder_of(supervisor: Supervisor, study: Sealed) -> Path:
 
 
 def begin(
-    supervisor: Supervisor, study: Sealed, compute: local.Local | None, retry: bool = False
+    supervisor: Supervisor, study: Sealed, compute: Compute | None, retry: bool = False
 ) -> None:
     """Have it run, unless it has been or is being scored. With no `compute`, adopt it."""
     folder, node = folder_of(supervisor, study), start.of(supervisor.ledger, study)
@@ -34,10 +38,11 @@ def begin(
         supervisor.start(partial(_see_through, supervisor, study, compute))
 
 
-def begin_for(supervisor: Supervisor, approval: Approval, compute: local.Local) -> Sealed:
+async def begin_for(supervisor: Supervisor, approval: Approval, placer: Placer) -> Sealed:
     study = seal.sealed(supervisor.ledger, approval.study)
     assert study
-    begin(supervisor, study, compute, retry=True)
+    if not _has_scores(supervisor, study):
+        begin(supervisor, study, await placer.place(study.plan), retry=True)
     return study
 
 
@@ -81,9 +86,11 @@ def _has_scores(supervisor: Supervisor, study: Sealed) -> bool:
     return node is not None and "error" not in node.data
 
 
-async def _see_through(supervisor: Supervisor, study: Sealed, compute: local.Local | None) -> None:
+async def _see_through(supervisor: Supervisor, study: Sealed, compute: Compute | None) -> None:
     folder = folder_of(supervisor, study)
+    compute = compute or supervisor.dispatch.remote_of(folder)
     attempt = Attempt(supervisor, study, *start.code(study), compute, study.seal)
+    is_left = False
     try:
         with supervisor.jobs.owning(folder):
             try:
@@ -91,6 +98,9 @@ async def _see_through(supervisor: Supervisor, study: Sealed, compute: local.Loc
             except Failed as failed:
                 if failed.is_the_codes:
                     record(supervisor, study, failed.to_json())
+    except trio.Cancelled:
+        is_left = True  # To the next supervisor.
+        raise
     finally:
-        if not _has_scores(supervisor, study):
+        if not is_left and not _has_scores(supervisor, study):
             shutil.rmtree(folder, ignore_errors=True)  # Or the next try would adopt this one.

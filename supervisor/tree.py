@@ -20,6 +20,7 @@ STEERING = ("pause", "resume", "raise", "transfer", "deadline")  # Each names se
 _LASTING = ("BYPASS", "GAP")  # Flags about what has happened, which an agent's end does not undo.
 _KINDS = (
     *("agent", "state", "charge", "trial", "result", "failure", "reuse", "flag", *STEERING),
+    "rent",
     *("message", "delivery", "redelivery", "answer", "request", "closure"),
 )
 
@@ -221,6 +222,8 @@ class Tree:
                 before, agent.charge = total_of(agent.charge), dict(node.data)
                 after = total_of(agent.charge)
                 agent.account.charge(Amount(*(a - b for a, b in zip(after, before, strict=True))))
+            case "rent":
+                agent.account.charge(Amount(node.data["microusd"]))
             case "message":
                 agent.undelivered[node.id] = node
             case "delivery":

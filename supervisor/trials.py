@@ -13,7 +13,10 @@ from openlab.errors import as_refusal
 from openlab.ledger.nodes import Entry, Node
 from openlab.ledger.record import Record
 from openlab.sandbox import snapshots
+from openlab.sandbox.compute import remote
 from openlab.sandbox.compute.local import Local
+from openlab.sandbox.compute.remote import Compute, Remote
+from openlab.settings import LOCAL
 from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
@@ -25,6 +28,7 @@ from openlab.supervisor import datasets, prompts, scripts, starts
 from openlab.supervisor.attempts import Attempt, Failed
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.machine import disk
+from openlab.supervisor.placing import Placer
 from openlab.supervisor.tree import Agent
 
 _CARRIED = ("study", "number", "params", "agent", "approval", "branch", "sandboxed")
@@ -36,7 +40,8 @@ class Asker:
     actor: str
     session: str | None
     root: Path  # Where their files are.
-    compute: Local
+    compute: Local  # This machine. Only what asks the `placer` runs on another.
+    placer: Placer
 
 
 async def snapshot(supervisor: Supervisor, root: Path, name: str, plan: Plan) -> code.Taken:
@@ -73,14 +78,18 @@ async def run(
     name: str,
     overrides: Mapping[str, Any],
     about: str | None = None,
+    on: str | None = None,
+    detach: bool = False,
 ) -> dict[str, Any]:
     ledger, agent = supervisor.ledger, asker.agent
     ledger.witness.check()  # Or this could wait for ever on a trial whose outcome was lost.
     plan, dataset = await agreed_plan(supervisor, asker, name)
     taken, left_out = await snapshot(supervisor, asker.root, name, plan)
-    params, packages = {**plan.params, **_inherited(ledger, agent), **overrides}, []
+    params = {**plan.params, **_inherited(ledger, agent), **overrides}
+    compute = await asker.placer.place(plan, on)
+    packages = compute.environment if isinstance(compute, Remote) else []
     if plan.is_script:
-        packages = await scripts.ready(supervisor, name, plan, taken, asker.compute)
+        packages = await scripts.ready(supervisor, name, plan, taken, compute)
     whose = {key: agent.data[key] if agent else None for key in ("approval", "branch")}
     whose |= {"agent": agent.id if agent else None, "study": name}
     with ledger.transaction():  # A first run that is refused seals nothing.
@@ -94,18 +103,27 @@ async def run(
             study.seal.id,
             None if cached else _parent(ledger, name, agent),
         )
-        data["sandboxed"] = asker.compute.bubblewrap is not None
+        data["sandboxed"] = remote.is_sandboxed(compute)
+        data |= {"compute": remote.name_of(compute), "detached": detach}
+        if isinstance(compute, Remote) and not cached:
+            supervisor.dispatch.rent.require(compute, plan.run.seconds * plan.run.seeds)
+            data["environment"] = supervisor.objects.put_json(packages)
         trial = cached or ledger.append(
             Entry("trial", study.pool, data, asker.actor, asker.session)
         )
     if not cached:
-        own(supervisor, trial, asker.compute)
+        own(supervisor, trial, compute)
+    # An agent is woken only by a trial that it detached itself. For any other, it waits here.
+    wakes = not agent or (trial.data["agent"] == agent.id and trial.data.get("detached"))
+    if detach and wakes and not count.outcome(ledger, trial):
+        return {**results.under_way(trial, cached is not None), "left_out": left_out}
     await supervisor.until(lambda: count.outcome(ledger, trial))
     outcome = count.outcome(ledger, trial)
     assert outcome
     if cached and agent and outcome.kind == "result":
         _credit(supervisor, agent, outcome, whose)
     report = results.report(outcome, cached is not None)
+    report["compute"] = trial.data.get("compute", LOCAL)
     return {**report, "left_out": left_out, "branch_ended": _rule(supervisor, agent)}
 
 
@@ -142,9 +160,10 @@ def _rule(supervisor: Supervisor, agent: Agent | None) -> str | None:
     return why
 
 
-def own(supervisor: Supervisor, trial: Node, compute: Local | None) -> None:
+def own(supervisor: Supervisor, trial: Node, compute: Compute | None) -> None:
     """See the trial to its outcome, whatever becomes of who asked. With no `compute`, adopt it."""
     folder = supervisor.workspace.job_folder(trial.id)
+    compute = compute or supervisor.dispatch.remote_of(folder)
 
     async def see_through() -> None:
         with supervisor.jobs.owning(folder):
@@ -160,14 +179,19 @@ def own(supervisor: Supervisor, trial: Node, compute: Local | None) -> None:
                 log.exception("%s failed", trial.id)
                 fault = as_refusal(error, "in .openlab/supervisor.log")
                 kind, data = "failure", Failed(fault, refunded=True).to_json()
-            _record(supervisor, trial, kind, {**data, "commit": commit})
+            _record(
+                supervisor,
+                trial,
+                kind,
+                {**data, **remote.ran(supervisor.objects, folder), "commit": commit},
+            )
 
     supervisor.jobs.expect(folder)
     supervisor.start(see_through)
 
 
 async def _result(
-    supervisor: Supervisor, trial: Node, folder: Path, compute: Local | None
+    supervisor: Supervisor, trial: Node, folder: Path, compute: Compute | None
 ) -> dict[str, Any]:
     study = seal.under(supervisor.ledger, supervisor.ledger.get(trial.data["seal"]))
     is_start = start.is_run_by(study, trial)
@@ -195,6 +219,7 @@ def _record(supervisor: Supervisor, trial: Node, kind: str, data: Mapping[str, A
     runner = supervisor.runners.get(trial.data["agent"] or "")
     with supervisor.ledger.transaction():
         outcome = supervisor.ledger.append(Entry(kind, trial.topic, {**carried, **data}))
-        if agent and agent.is_live and agent.is_resting and not (runner and runner.ending):
+        is_unaware = agent and (agent.is_resting or trial.data.get("detached"))
+        if agent and agent.is_live and is_unaware and not (runner and runner.ending):
             supervisor.tell(agent, "trial", prompts.trial_ended(outcome))
     _rule(supervisor, runner.agent if runner else None)

@@ -8,7 +8,7 @@ from openlab.operations.table import GROUPS, PUBLIC
 TASKS = {
     "Get started": "tour doctor init person completion remove",
     "Run a night": "propose benchmark",
-    "Run trials": "study gc",
+    "Run trials": "study compute gc",
     "Steer agents": "watch show agent inbox comment raid notify",
     "Take stock": "status explain compare decide confirm",
     "Plan outside work": "question metric criterion spec",

@@ -22,6 +22,8 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
 def trial(client: Client, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    if arguments["detach"]:
+        return client.call(operation, **arguments)
     stream = _Stream(client, arguments["name"])
     follower = threading.Thread(target=stream.follow, daemon=True)
     follower.start()

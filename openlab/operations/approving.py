@@ -162,7 +162,8 @@ def _shown(
         for branch in (b for b in proposal.branch if b.hypothesis == hypothesis.id):
             lines.append(
                 f"  branch {branch.id} ({proposal.harness_of(branch)}, "
-                f"{usd(microusd(branch.budget_usd))}, {branch.trials} trials): {branch.task}"
+                f"{usd(microusd(branch.budget_usd))}, {branch.trials} trials"
+                f"{f' on {branch.compute}' if branch.compute else ''}): {branch.task}"
             )
     if more := proposal.followups:
         lines.append(

@@ -21,6 +21,7 @@ from openlab.workspace import Workspace, checked_name
 if TYPE_CHECKING:
     from openlab.supervisor.charter import Charter
     from openlab.supervisor.core import Supervisor
+    from openlab.supervisor.placing import Placer
     from openlab.supervisor.trials import Asker
 
 
@@ -106,12 +107,20 @@ class Served(Call):
         return Charter.current(self.workspace, agent_tools(), self.env)
 
     def asker(self) -> Asker:
-        from openlab.sandbox.compute.local import Local
-        from openlab.supervisor.charter import find_sandbox
         from openlab.supervisor.trials import Asker
 
-        compute = Local(self.objects, find_sandbox(self.env), self.env)
-        return Asker(self.agent, self.actor, self.request.get("session"), self.root, compute)
+        placer, session = self.placer(), self.request.get("session")
+        return Asker(self.agent, self.actor, session, self.root, placer.here, placer)
+
+    def placer(self) -> Placer:
+        from openlab import settings
+        from openlab.sandbox.compute.local import Local
+        from openlab.supervisor.charter import find_sandbox
+        from openlab.supervisor.placing import Placer
+
+        chosen = self.charter().settings if self.agent_id else settings.load(self.workspace)
+        here = Local(self.objects, find_sandbox(self.env), self.env)
+        return Placer(self.supervisor, chosen, here, self.agent)
 
     def entry(self, kind: str, topic: str, data: Mapping[str, Any]) -> Entry:
         """An entry by the caller."""

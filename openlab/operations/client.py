@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _SESSIONS = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 _FOR_SCRIPTS = ("XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "TORCH_HOME", "CUDA_VISIBLE_DEVICES")
+_FOR_COMPUTE = ("SSH_AUTH_SOCK", "KRB5CCNAME", "SLURM_CONF")
 _AGENTS = {"CLAUDECODE": "claude", "CURSOR_AGENT": "cursor"}
 _FOR_AGENTS = (
     *("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "TZ"),
@@ -87,7 +88,7 @@ class Client:
 
     def about(self, spawns: bool) -> Json:
         """The caller's side of a request. Nothing depends on who started the supervisor."""
-        names = ["PATH", "HOME", "XDG_STATE_HOME", *_FOR_SCRIPTS]
+        names = ["PATH", "HOME", "XDG_STATE_HOME", *_FOR_SCRIPTS, *_FOR_COMPUTE]
         if spawns and self.root and not self.agent_socket:
             from pathlib import Path
 

@@ -108,11 +108,11 @@ async def checkout(call: Served, result: str, dir_: Path | None, force: bool) ->
 
 async def reproduce(call: Served, result: str) -> Json:
     node = call.record.get(result, "result")
-    matches = await reruns.reproduce(call.supervisor, node, call.asker().compute, call.actor)
+    matches = await reruns.reproduce(call.supervisor, node, call.placer(), call.actor)
     return {"study": node.data["study"], "result": node.id, "matches": matches}
 
 
 async def repeat(call: Served, result: str, seeds: int | None) -> Json:
     node = call.record.get(result, "result")
-    await reruns.repeat(call.supervisor, node, seeds, call.asker().compute, call.actor)
+    await reruns.repeat(call.supervisor, node, seeds, call.placer(), call.actor)
     return reruns.report(call.record, node)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from openlab import settings
 from openlab.agents.harnesses import HARNESSES
 from openlab.ledger.acts import Trust
 from openlab.ledger.record import Record
@@ -41,6 +42,7 @@ def linted(call: Call, name: str) -> Proposal:
         results=lambda study: [n.id for n in call.record.nodes("result", study=study or name)],
         harnesses=HARNESSES,
         branch_roles=[r for r in roles["lead"].spawns if "study_run" in roles[r].tools],
+        computes=settings.load(call.workspace).branch_computes,
     )
     return linter.lint(proposals.file(call.root, name), known)
 

@@ -19,8 +19,8 @@ _PAGE_BYTES = 256 << 10
 _END_BYTES = 16 << 10
 
 
-async def check(call: Served, name: str, set_: list[str]) -> Json:
-    return await checks.run(call.supervisor, call.asker(), name, params.parse(set_))
+async def check(call: Served, name: str, set_: list[str], on: str | None) -> Json:
+    return await checks.run(call.supervisor, call.asker(), name, params.parse(set_), on)
 
 
 def log(call: Call, name: str, trial: int | None, offset: float | None) -> Json:

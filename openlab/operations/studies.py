@@ -49,8 +49,12 @@ async def data(call: Served, name: str) -> dict[str, Any]:
     }
 
 
-async def run(call: Served, name: str, set_: list[str], about: str | None) -> dict[str, Any]:
-    return await trials.run(call.supervisor, call.asker(), name, params.parse(set_), about)
+async def run(
+    call: Served, name: str, set_: list[str], about: str | None, on: str | None, detach: bool
+) -> dict[str, Any]:
+    return await trials.run(
+        call.supervisor, call.asker(), name, params.parse(set_), about, on, detach
+    )
 
 
 def status(call: Call, name: str) -> dict[str, Any]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from openlab.sandbox.environments import Environment
 
@@ -42,6 +43,30 @@ class Job:
     environment: Environment | None = None
     cores: int = 1
     gpus: int = 0
+    granted: Sequence[str] = ()  # The GPUs that it was given.
+    # On another machine: a name that no other job ever has, and what `Site.packages` must be.
+    name: str = ""
+    packages: Sequence[str] = ()
+
+    @property
+    def seconds_max(self) -> float:
+        return self.seconds * max(step.patience for step in self.steps)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(json.loads(json.dumps(asdict(self), default=str)))
+
+    @classmethod
+    def from_json(cls, job: Mapping[str, Any]) -> Job:
+        steps = []
+        for step in job["steps"]:
+            inputs = {name: Path(path) for name, path in step["inputs"].items()}
+            feed = step["feed"] and Path(step["feed"])
+            steps.append(Step(**{**step, "inputs": inputs, "feed": feed}))
+        if theirs := job["environment"]:
+            python, read = theirs["python"] and Path(theirs["python"]), map(Path, theirs["read"])
+            theirs = Environment(Path(theirs["project"]), python, list(read), theirs["variables"])
+        paths = {"folder": Path(job["folder"]), "hide": list(map(Path, job["hide"]))}
+        return cls(**{**job, **paths, "steps": steps, "environment": theirs})
 
 
 class Outcome(NamedTuple):
@@ -49,6 +74,7 @@ class Outcome(NamedTuple):
     seconds: float = 0
     step: str | None = None
     status: int | None = None
+    why: str = ""  # What another machine or its scheduler said of it.
 
 
 def log_of(folder: Path) -> Path:

@@ -11,19 +11,20 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from openlab import files
 from openlab.errors import Refusal
 from openlab.ledger.objects import Objects
-from openlab.sandbox import gpus, installs, snapshots, warden
-from openlab.sandbox.bubblewrap import Box, Bubblewrap
-from openlab.sandbox.compute.job import Job, Outcome, Step, answers_of, output_of
+from openlab.sandbox import gpus, snapshots, warden
+from openlab.sandbox.bubblewrap import Bubblewrap
+from openlab.sandbox.compute.backend import Site, Status, Wants
+from openlab.sandbox.compute.job import Job, Outcome
+from openlab.sandbox.compute.orders import Orders
+from openlab.sandbox.environments import Environment
 
-_LOG_BYTES_MAX = 256 << 20
-_INSIDE = Path("/openlab")
+TICKET = "ticket.json"  # In the folder of a job that runs on another machine.
 
 
 @dataclass(frozen=True)
@@ -45,83 +46,41 @@ class Local:
             )
         return found
 
-    def submit(self, job: Job, granted: Sequence[str] = ()) -> None:
-        """Start the job on the GPUs `granted`. It blocks while it lays out the snapshot."""
+    def preflight(self, wants: Wants) -> Site:
+        self.gpus_for(wants.gpus)
+        theirs = wants.environment or Environment(Path())
+        lacks = None if self.bubblewrap else "bubblewrap is not installed, or cannot start"
+        return Site(os.uname().nodename, theirs.interpreter, theirs.packages(self.shell), lacks)
+
+    def transport(self, job: Job) -> None:
         snapshots.lay_out(snapshots.contents(self.objects, job.snapshot), job.folder / "code")
-        order = {
-            "steps": [self._prepare(job, step, granted) for step in job.steps],
-            "parallel": 1 if job.environment else os.cpu_count() or 1,
-            "seconds": job.seconds,
-            "memory_bytes": job.memory_mb << 20,
-            "log_bytes": _LOG_BYTES_MAX,
-        }
-        (job.folder / "job.json").write_text(json.dumps(order))
+
+    def submit(self, job: Job) -> None:
+        if was_submitted(job.folder):
+            return
+        Orders(self.bubblewrap, self.shell).write(job, os.cpu_count() or 1)
         command = [sys.executable, "-I", "-S", warden.__file__, "--job", str(job.folder)]
         pid = int(subprocess.check_output(command, stdin=subprocess.DEVNULL))
-        handle = {"pid": pid, "started": 0.0, "gpus": granted}
+        handle = {"pid": pid, "started": 0.0, "gpus": job.granted}
         with suppress(psutil.NoSuchProcess):  # It may already be over.
             handle["started"] = _started(psutil.Process(pid))
         files.write(job.folder / "handle.json", json.dumps(handle).encode())
 
-    def _prepare(self, job: Job, step: Step, granted: Sequence[str]) -> dict[str, Any]:
-        out, code = output_of(job.folder, step.name), job.folder / "code"
-        scratch, inputs = out.with_name("tmp"), out.with_name("in")
-        for folder in (out, scratch, inputs):
-            folder.mkdir(parents=True)
-        if self.bubblewrap:
-            inputs, home = _INSIDE / "in", Path("/tmp")
-        else:
-            home = scratch
-            for name, source in step.inputs.items():
-                (inputs / name).symlink_to(source)
-        theirs = job.environment
-        python = theirs.interpreter if theirs else sys.executable
-        argv = [word.replace("{python}", python).replace("{in}", str(inputs)) for word in step.argv]
-        if self.bubblewrap:
-            box = Box(
-                cwd=code,
-                scratch=scratch,
-                read=[*self._readable(job), code],
-                write=[out],
-                hide=[*job.hide, installs.SAMPLES, *(theirs.secrets(self.shell) if theirs else ())],
-                mounts={inputs / name: source for name, source in step.inputs.items()},
-                devices=gpus.devices() if granted else (),
-            )
-            argv = self.bubblewrap.wrap(box, argv)
-        env = {
-            "PATH": f"{os.path.dirname(sys.executable)}:{installs.SYSTEM_PATH}",
-            "HOME": str(home),
-            "TMPDIR": str(home),
-            "LANG": "C.UTF-8",
-            "PYTHONUNBUFFERED": "1",
-            "PYTHONHASHSEED": "0",
-            "OPENLAB_IN": str(inputs),
-            "OPENLAB_OUT": str(out),
-            **self._variables(job, granted),
-            **step.env,
-        }
-        return {
-            "name": step.name,
-            "argv": argv,
-            "cwd": str(code),
-            "env": env,
-            "feed": str(step.feed) if step.feed else None,
-            "answers": str(answers_of(job.folder, step.name)),
-            "answer_bytes": step.answer_bytes,
-            "patience": step.patience,
-        }
+    def poll(self, jobs: Sequence[Job]) -> list[Status]:
+        ended = (None if warden_of(job.folder) else outcome(job.folder) for job in jobs)
+        return [Status(each, starts=1, sandboxed=bool(self.bubblewrap)) for each in ended]
 
-    def _readable(self, job: Job) -> Sequence[Path]:
-        if job.environment is None:
-            return installs.python_paths()
-        return [*job.environment.readable(self.shell), *([Path("/sys")] if job.gpus else [])]
+    def stream_log(self, job: Job) -> None:
+        """The warden writes the log in place."""
 
-    def _variables(self, job: Job, granted: Sequence[str]) -> dict[str, str]:
-        if job.environment is None:
-            return installs.python_env()
-        threads = {f"{name}_NUM_THREADS": str(job.cores) for name in ("OMP", "MKL", "OPENBLAS")}
-        theirs = job.environment.env(self.shell, job.folder / "code")
-        return {**threads, **theirs, "CUDA_VISIBLE_DEVICES": ",".join(granted)}
+    def collect(self, job: Job) -> None:
+        """The steps write their output in place."""
+
+    def cancel(self, job: Job) -> None:
+        cancel(job.folder)
+
+    def clean_up(self, job: Job) -> None:
+        clean_up(job.folder)
 
 
 def gpus_of(folder: Path) -> list[str]:
@@ -130,7 +89,7 @@ def gpus_of(folder: Path) -> list[str]:
 
 
 def was_submitted(folder: Path) -> bool:
-    return (folder / "handle.json").exists()
+    return (folder / "handle.json").exists() or (folder / TICKET).exists()
 
 
 def warden_of(folder: Path) -> psutil.Process | None:
@@ -166,5 +125,5 @@ def clean_up(folder: Path) -> None:
     """Leave only the log."""
     for name in ("code", "steps", "feeds"):
         shutil.rmtree(folder / name, ignore_errors=True)
-    for inner in folder.glob("*/job.json"):  # Further runs for the same result.
-        clean_up(inner.parent)
+    for inner in (*folder.glob("*/job.json"), *folder.glob(f"*/{TICKET}")):
+        clean_up(inner.parent)  # A further run for the same result.

@@ -32,6 +32,7 @@ class Known:
     results: Callable[[str | None], Collection[str]]  # The ids of a study's results.
     harnesses: Collection[str]
     branch_roles: Collection[str]
+    computes: Collection[str]  # Those that agents may use.
 
 
 def lint(file: TomlFile, known: Known) -> Proposal:
@@ -94,6 +95,7 @@ class _Checks:
             at, kill = ["branch", index], _table(row.get("kill"))
             yield from self._name([*at, "hypothesis"], row, "hypothesis", hypotheses)
             yield from self._name([*at, "harness"], row, "harness", self.known.harnesses)
+            yield from self._name([*at, "compute"], row, "compute for agents", self.known.computes)
             yield from self._name([*at, "role"], row, "role for a branch", self.known.branch_roles)
             yield from self._name([*at, "kill", "worse_than"], kill, "baseline", baselines)
 

@@ -55,6 +55,7 @@ class Branch(Table):
     task: Text
     harness: str | None = None
     role: str = "researcher"
+    compute: str | None = None
     search: dict[str, Annotated[list[Param], Field(min_length=1)]] = Field(default_factory=dict)
     budget_usd: NonNegativeFloat
     tokens: PositiveInt | None = None

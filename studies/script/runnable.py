@@ -14,7 +14,6 @@ _NOT_RUN = "Nothing ran, and no trial was spent."
 
 
 def require(study: str, environment: Environment, secret: Sequence[Path]) -> None:
-    """`secret` is the data and Openlab's own state, of which no part may be let in."""
     where, python = f"under [run] in {study}/{FILE}", environment.python
     if python and not (python.is_file() and os.access(python, os.X_OK)):
         fix = f'Name the interpreter of your environment {where}: python = ".venv/bin/python"'
@@ -23,6 +22,13 @@ def require(study: str, environment: Environment, secret: Sequence[Path]) -> Non
         if not path.exists():
             fix = f"Correct read {where}. Its paths are from the top of the project."
             raise Refusal("bad-plan", f"{path} does not exist", _NOT_RUN, fix)
+    require_apart(study, environment, secret)
+
+
+def require_apart(study: str, environment: Environment, secret: Sequence[Path]) -> None:
+    """`secret` is the data and Openlab's own state, of which no part may be let in."""
+    where = f"under [run] in {study}/{FILE}"
+    for path in environment.read:
         if any(map(path.resolve().is_relative_to, secret)):
             raise Refusal(
                 "not-allowed",

@@ -62,6 +62,13 @@ def report(outcome: Node, cached: bool) -> dict[str, Any]:
     return {"result": outcome.id, "trial": outcome.data["number"], "cached": cached, **fields}
 
 
+def under_way(trial: Node, cached: bool) -> dict[str, Any]:
+    """What `study run --detach` answers."""
+    about = {key: trial.data.get(key) for key in ("study", "params", "compute")}
+    numbered = {"job": trial.id, "trial": trial.data["number"], "cached": cached}
+    return {"result": None, **numbered, **about}
+
+
 def history(record: Record, study: Sealed) -> list[dict[str, Any]]:
     ended = {
         node.data["trial"]: node

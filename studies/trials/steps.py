@@ -111,4 +111,9 @@ def failure(what: str, plan: Limited, outcome: Outcome, folder: Path, meaning: s
         "lost": ("was lost before it ended", "Run it again."),
     }[outcome.reason]
     code = {"cancelled": "stopped", "lost": "job-lost"}.get(outcome.reason, "study-code-failed")
-    return Refusal(code, f"{what} {message}", meaning, fix, {"log": log})
+    if outcome.why and outcome.reason == "lost":
+        message = f"{message}: {outcome.why}"
+    elif outcome.why:  # The limit that it met was not the plan's.
+        message = f"did not finish: {outcome.why}"
+        fix = "Check the limits of its queue, and what [compute] in openlab.toml asks for."
+    return Refusal(code, f"{what} {message}", meaning, fix, {"log": log, "reason": outcome.reason})

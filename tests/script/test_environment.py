@@ -2,6 +2,7 @@
 
 import json
 import venv
+from dataclasses import replace
 
 import tomlkit
 
@@ -155,7 +156,9 @@ def test_a_command_that_was_promised_a_gpu_does_not_start_without_one(lab):
     objects, folder = Objects(lab.home / "objects"), lab.home / "job"
     step = jobs.step(objects, plans.read(lab.root, "s"), "0", {}, 0, {}, {})
     job = Job(folder, objects.put_json({}), [step], 100, 1000, (), Environment(lab.root), gpus=1)
-    local.Local(objects, bubblewrap.find(lab.env["PATH"])).submit(job, ["GPU-that-has-gone"])
+    here = local.Local(objects, bubblewrap.find(lab.env["PATH"]))
+    here.transport(job)
+    here.submit(replace(job, granted=["GPU-that-has-gone"]))
     until(lambda: local.outcome(folder).reason != "lost")
     log = log_of(folder).read_text()
     assert local.outcome(folder).reason == "failed" and "trained" not in log

@@ -42,7 +42,14 @@ def data(answer: Json) -> list[str]:
 
 
 def run(data: Json) -> list[str]:
+    if data["result"] is None:
+        study, trial = data["study"], data["trial"]
+        return [
+            f"Trial {trial} of {study} is under way on {data['compute']}, as {data['job']}.",
+            f"Next: openlab compute jobs, or openlab study log {study} --trial {trial}",
+        ]
     how = "cached, so not counted again" if data["cached"] else f"{data['seconds']:.1f} s"
+    how += "" if data["cached"] or data["compute"] == "local" else f" on {data['compute']}"
     names = sorted(data["metrics"], key=lambda name: name != data["metric"])
     scores = {"this run": data["metrics"], **data["baselines"]}
     cells = [[who, *(text.interval(each[name]) for name in names)] for who, each in scores.items()]

@@ -56,7 +56,7 @@ async def submit(call: Served, name: str, out: Path, seconds: float) -> Json:
 
 
 async def _await_start(call: Served, approval: Approval, study: Sealed) -> None:
-    starts.begin_for(call.supervisor, approval, call.asker().compute)
+    await starts.begin_for(call.supervisor, approval, call.placer())
     node = await starts.ended(call.supervisor, study)
     if node is None or "error" in node.data:
         why = node.data["error"]["message"] if node else "it was stopped"

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from openlab.operations.schema import Argument, Operation
+from openlab.operations.table.compute import ON
 from openlab.operations.table.studies import SET, STUDY
 
 _RESULT = Argument("RESULT", "The result's id.")
@@ -13,6 +14,7 @@ OPERATIONS = (
         "operations.scripts:check",
         STUDY,
         SET,
+        ON,
         agents=True,
     ),
     Operation(

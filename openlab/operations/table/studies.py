@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from openlab.operations.schema import Argument, Operation
 from openlab.operations.table import external
+from openlab.operations.table.compute import ON
 
 STUDY = Argument("NAME", "The study.")
 SET = Argument(
@@ -80,6 +81,8 @@ OPERATIONS = (
         STUDY,
         SET,
         Argument("--about", "The idea that it tests, in one line.", shown_as="TEXT"),
+        ON,
+        Argument("--detach", "Return once it has begun. An agent is woken when it ends.", "flag"),
         agents=True,
         around="cli.streaming:trial",
     ),

@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+from openlab.cli.render import text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+
+
+def check(data: Json) -> list[str]:
+    name, why = data["compute"], data["why_unsandboxed"]
+    agents = f'may use it only on an approved branch. To allow it: agent_compute = ["{name}"]'
+    cells = [
+        ["host", data["host"]],
+        *([["engine", data["engine"]]] if data["engine"] else []),
+        ["python", data["python"]],
+        ["sandbox", f"none, because {why}" if why else "bubblewrap"],
+        ["agents", "may use it" if data["for_agents"] else agents],
+    ]
+    warning = (
+        "Study code will run there with all of your rights, and is recorded as unsandboxed. "
+        "To mend that, have bubblewrap installed there and user namespaces allowed."
+    )
+    ready = f"{name} is ready{', and is the default' if data['default'] else ''}."
+    return [ready, *text.table(cells, "  "), *([warning] if why else [])]
+
+
+def jobs(data: Json) -> list[str]:
+    cells = [["JOB", "STUDY", "TRIAL", "ON", "ID", "STATE"]]
+    for row in data["jobs"]:
+        about = (row[key] or "" for key in ("job", "study", "trial", "compute", "id"))
+        is_cut = row["state"] == "unreachable"
+        cells.append([*about, row["reason"] if is_cut else f"{row['state']} {row['reason']}"])
+    return text.table(cells) if data["jobs"] else ["No job is queued or running."]
+
+
+def cancel(data: Json) -> list[str]:
+    return [f"Cancelled {', '.join(data['cancelled']) or 'nothing: no job was there'}."]

@@ -1,0 +1,82 @@
+"""Checking other machines, and managing the jobs that run on them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from openlab.errors import unknown, usage
+from openlab.operations.call import Served
+from openlab.sandbox.compute.backend import Wants
+from openlab.sandbox.compute.remote import Remote
+from openlab.settings import LOCAL
+from openlab.studies.plans import plan as plans
+from openlab.studies.trials import count
+from openlab.workspace import checked_name
+
+Json = dict[str, Any]
+
+
+async def check(call: Served, compute: str, study: str | None) -> Json:
+    placer = call.placer()
+    settings, name = placer.settings, placer.choose(compute)
+    plan = plans.read(call.root, checked_name(study, "study")) if study else None
+    if name == LOCAL:
+        wants = Wants(gpus=plan.run.gpus if plan else 0)
+        site, kind = await trio.to_thread.run_sync(placer.here.preflight, wants), LOCAL
+    else:
+        remote = Remote(name, settings.compute[name], placer.here)
+        wants, kind = placer.wants(remote, plan) if plan else Wants(), remote.settings.kind
+        site = await call.supervisor.dispatch.preflight(remote, wants)
+    listed = settings.agent_compute
+    return {
+        "compute": name,
+        "kind": kind,
+        **{key: getattr(site, key) for key in ("host", "python", "engine")},
+        "sandboxed": site.unsandboxed is None,
+        "why_unsandboxed": site.unsandboxed,
+        "default": name == settings.default_compute,
+        "for_agents": name == settings.default_compute if listed is None else name in listed,
+    }
+
+
+async def jobs(call: Served) -> Json:
+    return {"jobs": list(_rows(call).values())}
+
+
+async def cancel(call: Served, job: str | None, on: str | None) -> Json:
+    if (job is None) == (on is None):
+        raise usage("compute cancel takes a job or --on", "See `openlab compute jobs`.")
+    rows, supervisor = _rows(call), call.supervisor
+    chosen = {f: row for f, row in rows.items() if job == row["job"] or on == row["compute"]}
+    if job and not chosen:
+        raise unknown("job", job, (row["job"] for row in rows.values()), "No job is running.")
+    if on and not chosen:
+        call.placer().choose(on)
+    for folder in chosen:
+        supervisor.jobs.cancel(folder)
+    await supervisor.until(lambda: not any(folder in supervisor.jobs for folder in chosen))
+    return {"cancelled": [row["job"] for row in chosen.values()]}
+
+
+def _rows(call: Served) -> dict[Path, Json]:
+    supervisor, top = call.supervisor, call.workspace.state / "jobs"
+    trials = {call.workspace.job_folder(each.id): each for each in count.unfinished(call.record)}
+    runs = {top / f.relative_to(top).parts[0]: run for f, run in supervisor.dispatch.runs.items()}
+    rows = {}
+    for folder in (each for each in supervisor.jobs.folders() if each.parent == top):
+        trial, run = trials[folder].data if folder in trials else {}, runs.get(folder)
+        waits_for = run.status.queued if run else supervisor.jobs.waits_for(folder)
+        state = "queued" if waits_for else "running"
+        rows[folder] = {
+            "job": folder.name.replace("-", ":", 1),
+            **{key: trial.get(key) for key in ("study", "agent", "branch")},
+            "trial": trial.get("number"),
+            "compute": run.on if run else trial.get("compute", LOCAL),
+            "id": run.status.id or None if run else None,
+            "state": "unreachable" if run and run.trouble else state,
+            "reason": (run and run.trouble) or (waits_for and f"for {waits_for}") or "",
+        }
+    return rows

@@ -1,0 +1,95 @@
+"""Turns a job into its warden's order, on whichever machine runs it."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from openlab.sandbox import gpus, installs
+from openlab.sandbox.bubblewrap import Box, Bubblewrap
+from openlab.sandbox.compute.job import Job, Step, answers_of, output_of
+
+_LOG_BYTES_MAX = 256 << 20
+_INSIDE = Path("/openlab")
+
+
+@dataclass(frozen=True)
+class Orders:
+    bubblewrap: Bubblewrap | None
+    shell: Mapping[str, str]  # The person's variables.
+
+    def write(self, job: Job, cores: int) -> None:
+        """The snapshot is laid out in `code` already. Steps may run side by side on `cores`."""
+        order = {
+            "steps": [self._prepare(job, step) for step in job.steps],
+            "parallel": 1 if job.environment else cores,
+            "seconds": job.seconds,
+            "memory_bytes": job.memory_mb << 20,
+            "log_bytes": _LOG_BYTES_MAX,
+        }
+        (job.folder / "job.json").write_text(json.dumps(order))
+
+    def _prepare(self, job: Job, step: Step) -> dict[str, Any]:
+        out, code = output_of(job.folder, step.name), job.folder / "code"
+        scratch, inputs = out.with_name("tmp"), out.with_name("in")
+        for folder in (out, scratch, inputs):
+            folder.mkdir(parents=True)
+        if self.bubblewrap:
+            inputs, home = _INSIDE / "in", Path("/tmp")
+        else:
+            home = scratch
+            for name, source in step.inputs.items():
+                (inputs / name).symlink_to(source)
+        theirs = job.environment
+        python = theirs.interpreter if theirs else sys.executable
+        argv = [word.replace("{python}", python).replace("{in}", str(inputs)) for word in step.argv]
+        if self.bubblewrap:
+            box = Box(
+                cwd=code,
+                scratch=scratch,
+                read=[*self._readable(job), code],
+                write=[out],
+                hide=[*job.hide, installs.SAMPLES, *(theirs.secrets(self.shell) if theirs else ())],
+                mounts={inputs / name: source for name, source in step.inputs.items()},
+                devices=gpus.devices() if job.granted else (),
+            )
+            argv = self.bubblewrap.wrap(box, argv)
+        env = {
+            "PATH": f"{os.path.dirname(sys.executable)}:{installs.SYSTEM_PATH}",
+            "HOME": str(home),
+            "TMPDIR": str(home),
+            "LANG": "C.UTF-8",
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONHASHSEED": "0",
+            "OPENLAB_IN": str(inputs),
+            "OPENLAB_OUT": str(out),
+            **self._variables(job),
+            **step.env,
+        }
+        return {
+            "name": step.name,
+            "argv": argv,
+            "cwd": str(code),
+            "env": env,
+            "feed": str(step.feed) if step.feed else None,
+            "answers": str(answers_of(job.folder, step.name)),
+            "answer_bytes": step.answer_bytes,
+            "patience": step.patience,
+        }
+
+    def _readable(self, job: Job) -> Sequence[Path]:
+        if job.environment is None:
+            return installs.python_paths()
+        return [*job.environment.readable(self.shell), *([Path("/sys")] if job.gpus else [])]
+
+    def _variables(self, job: Job) -> dict[str, str]:
+        if job.environment is None:
+            return installs.python_env()
+        threads = {f"{name}_NUM_THREADS": str(job.cores) for name in ("OMP", "MKL", "OPENBLAS")}
+        theirs = job.environment.env(self.shell, job.folder / "code")
+        return {**threads, **theirs, "CUDA_VISIBLE_DEVICES": ",".join(job.granted)}
