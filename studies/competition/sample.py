@@ -44,7 +44,8 @@ class Sample:
 
     def _in_table(self, test: Path) -> list[int | None]:
         table = tables.read(test, [self.id])
-        if self.id not in table.cells:  # Then the rows can only go by their order.
+        name = self.id if self.id in table.cells else self._renamed_in(table)
+        if name is None:  # Then the rows can only go by their order.
             if len(table.lines) != len(self.ids):
                 raise bad_data(
                     f"{test.name} has no column {self.id!r}, and {len(table.lines):,} rows where "
@@ -52,8 +53,13 @@ class Sample:
                     "Give it that column.",
                 )
             return list(range(len(self.ids)))
-        ids = table.cells[self.id].to_pylist()
+        ids = table.cells[name].to_pylist()
         places = {id_: at for at, id_ in enumerate(ids)}
         is_twice = [places[id_] != at for at, id_ in enumerate(ids)]
-        table.refuse_any(self.id, is_twice, "is there twice", "Give each row an id of its own.")
+        table.refuse_any(name, is_twice, "is there twice", "Give each row an id of its own.")
         return [places.get(id_) for id_ in self.ids]
+
+    def _renamed_in(self, table: RawTable) -> str | None:
+        """The column that has just these ids, under another name."""
+        ids = set(self.ids)
+        return next((n for n, cells in table.cells.items() if set(cells.to_pylist()) == ids), None)

@@ -79,6 +79,13 @@ def test_each_class_can_have_a_column(tmp_path):
     assert (found.target, lines) == ("kind", ["id,c,a,b", "=b,0.0,1.0,0.0", "007,0.0,0.25,0.75"])
 
 
+def test_rows_go_by_their_ids_under_any_name_and_only_without_them_by_order(tmp_path):
+    renamed = folder_of(tmp_path / "a", {"y": 1}, {"y": 0}, TEST.rename(columns={"id": "key"}))
+    without = folder_of(tmp_path / "b", {"y": 1}, {"y": 0}, TEST[["x"]])
+    assert filled(layout.read(renamed, None, None, None), [], [7, 8])[1:] == ["=b,8.0", "007,7.0"]
+    assert filled(layout.read(without, None, None, None), [], [7, 8])[1:] == ["=b,7.0", "007,8.0"]
+
+
 def test_test_files_are_found_by_the_samples_ids(tmp_path):
     folder = folder_of(tmp_path, {"y": [1, 2, 3, 4]}, {"y": 0})
     for path in ("train/p.png", "test/=b.png", "test/007.png"):

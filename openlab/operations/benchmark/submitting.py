@@ -22,9 +22,10 @@ from openlab.studies.proposals import approval as approvals
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.proposals.proposal import Submission
 from openlab.studies.trials import results
-from openlab.supervisor import starts
+from openlab.supervisor import reruns, starts
 
 Json = dict[str, Any]
+_POLL_S = 0.1
 
 
 async def submit(call: Served, name: str, out: Path, seconds: float) -> Json:
@@ -35,6 +36,7 @@ async def submit(call: Served, name: str, out: Path, seconds: float) -> Json:
     with trio.move_on_after(seconds) as limit:
         async with call.supervisor.lock(f"submit {name}"):
             await _await_start(call, approval, study)
+            await _stop_repeats(call, approval)
             await _write(call, approval, study, terms, path)
     if (node := _standing(call, approval, path)) is None:
         raise Refusal(
@@ -67,6 +69,14 @@ async def _await_start(call: Served, approval: Approval, study: Sealed) -> None:
             f"Mend it, record that with `openlab study amend {study.name} --code --reason TEXT`, "
             "and run this again.",
         )
+
+
+async def _stop_repeats(call: Served, approval: Approval) -> None:
+    """A repeat outlives the agent that asked, and would keep the machine from the test rows."""
+    supervisor, lead = call.supervisor, call.tree.lead_of(approval.node.id)
+    while lead and not lead.is_live and reruns.is_repeating(supervisor, approval.study):
+        supervisor.jobs.cancel(supervisor.workspace.job_folder(f"repeat:{approval.study}"))
+        await trio.sleep(_POLL_S)
 
 
 async def _write(
