@@ -108,6 +108,8 @@ def to_predict(
     if plan.is_temporal:
         frame = _forecastable(reader, frame, research)
         past += _between(reader, history, research[data.time].max(), frame[data.time].min())
+    else:  # No code sees these. Blanks would turn the training rows' classes 0 and 1 into floats.
+        frame[data.target] = research[data.target].iloc[0]
     units = split.units_of(frame, plan) if plan.is_temporal else np.arange(len(frame))
     new = frame.assign(**{UNIT: units, FOLD: HOLDOUT})
     laid = laid_out.lay_out(study, [*past, new], folder)

@@ -29,35 +29,39 @@ with open(os.environ["OPENLAB_OUT"] + "/predictions.csv", "w") as file:
 def answers(lab):
     """Makes the competition. Its sample has another order than its test rows."""
     train, test = competitions.seattle()
-    train = train.assign(spread=train.temp_max - train.temp_min)  # It gives the answer away.
     sample = test[["Day"]][::-1].assign(temp_max=0)
-    folder = lab.home / "highs" / "prepared" / "public"
+    folder = lab.home / "seattle" / "prepared" / "public"
     lab.public = competitions.write(folder, train, test.drop(columns="temp_max"), sample)
     return test[::-1].reset_index(drop=True)
 
 
 def submitted(done):
     line = json.loads(Path(done["jsonl"]).read_text())
-    assert line == {"competition_id": "highs", "submission_path": done["submission"]}
+    assert line == {"competition_id": "seattle", "submission_path": done["submission"]}
     return pd.read_csv(line["submission_path"], dtype={"Day": str})
 
 
-def test_one_signature_leads_to_a_valid_submission_that_beats_a_constant(lab, answers):
+def test_one_signature_leads_to_a_valid_submission_that_has_learnt_something(lab):
+    train, test = (d.assign(Wet=(d.precipitation > 0) * 1) for d in competitions.seattle())
+    inputs = test.drop(columns=["Wet", "precipitation", "weather"])  # Those give it away.
+    sample, description = test[["Day"]].assign(Wet=0.5), "# Evaluation\nArea under the ROC curve."
+    public = competitions.write(lab.home / "rain", train, inputs, sample, description)
     lab.env |= {"TIME_LIMIT_SECS": "3600", "SUBMISSION_DIR": str(lab.home / "submission")}
-    lab.ok("benchmark mle --prepare --trials 1 --budget-usd 2 --data", lab.public)
-    lab.edit("mle-highs/study.toml", "folds = 5", "folds = 1")
-    done = lab.signed("benchmark mle --data", lab.public)
+    lab.env["COMPETITION_ID"] = "seattle"
+    lab.ok("benchmark mle --prepare --trials 1 --budget-usd 2 --data", public)
+    lab.edit("mle-seattle/study.toml", "folds = 5", "folds = 1")
+    done = lab.signed("benchmark mle --data", public)
     assert lab.screen.count("Enter the passphrase") == 1
-    assert "within 60 minutes in all" in lab.screen and "by the best mae" in lab.screen
+    assert "within 60 minutes in all" in lab.screen and "by the best auc" in lab.screen
     assert done["submission"] == str(lab.home / "submission" / "submission.csv")
-    assert (done["state"], done["target"], done["rows"]) == ("finished", "temp_max", 100)
+    assert (done["state"], done["target"], done["rows"]) == ("finished", "Wet", 100)
 
     ours = submitted(done)
-    assert list(ours) == ["Day", "temp_max"] and ours.Day.equals(answers.Day)
-    errors = [(answers.temp_max - x).abs().mean() for x in (ours.temp_max, ours.temp_max.median())]
-    assert errors[0] < errors[1] / 2
+    assert list(ours) == ["Day", "Wet"] and list(ours.Day) == list(test.Day)
+    wet, dry = (ours.Wet[test.Wet.to_numpy() == each].to_numpy() for each in (1, 0))
+    assert ours.Wet.between(0, 1).all() and (wet[:, None] > dry).mean() > 0.75
     dataset = lab.nodes("dataset")[0].data
-    assert dataset["holdout_rows"] == 80 and "spread" not in dataset["columns"]
+    assert dataset["holdout_rows"] == 80 and "precipitation" not in dataset["columns"]
     lead = lab.nodes("agent")[0]
     assert lab.nodes("submission")[0].seq < lead.seq and not lab.nodes("look")
     assert lab.agent(lead.id)["budget_usd"] == 2
@@ -68,10 +72,10 @@ def test_the_sealed_rule_selects_and_nothing_done_afterwards_changes_it(lab, ans
     lab.write("train.py", TRAIN)
     command = f"benchmark mle --data {lab.public} --command 'python train.py {{params}}'"
     assert lab.ok(command, "--prepare")["state"] == "prepared"
-    proposal = tomlkit.parse((lab.root / "mle-highs/proposal.toml").read_text())
+    proposal = tomlkit.parse((lab.root / "mle-seattle/proposal.toml").read_text())
     proposal["branch"][0]["search"] = {"gap": [4, 8, -3]}
-    lab.write("mle-highs/proposal.toml", tomlkit.dumps(proposal))
-    lab.signed("propose approve mle-highs --reason Enter")
+    lab.write("mle-seattle/proposal.toml", tomlkit.dumps(proposal))
+    lab.signed("propose approve mle-seattle --reason Enter")
 
     done = lab.ok(command)  # With no terminal, as in the benchmark's container.
     four, eight, _ = lab.nodes("result")
@@ -79,7 +83,7 @@ def test_the_sealed_rule_selects_and_nothing_done_afterwards_changes_it(lab, ans
     assert [each["result"] for each in done["passed_over"]] == [eight.id]
     assert submitted(done).temp_max.tolist() == pytest.approx((answers.temp_min + 4).tolist())
 
-    better = lab.call("study run", name="mle-highs", set=["gap=7"])
+    better = lab.call("study run", name="mle-seattle", set=["gap=7"])
     assert better["metrics"]["mae"]["value"] < done["selected"]["value"]
     lab.write("submission/submission.csv", "Day,temp_max\n")
     again = lab.ok(command)
@@ -91,7 +95,7 @@ def test_the_sealed_rule_selects_and_nothing_done_afterwards_changes_it(lab, ans
     last = ledger.last("submission").data
     for forged in ({"of": better["result"]}, {"passed_over": []}):
         with pytest.raises(Refusal, match="the signed rule does not select"):
-            ledger.append(Entry("submission", "mle-highs", {**last, **forged}))
+            ledger.append(Entry("submission", "mle-seattle", {**last, **forged}))
     ledger.close()
 
 

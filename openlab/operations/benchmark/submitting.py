@@ -96,6 +96,7 @@ async def _write(
             made[scored.id] = await _predicted(call, study, terms, scored)
         except Refusal as refusal:
             if refusal.code != "study-code-failed" or scored is ranked[-1]:
+                refusal.meaning = "Nothing new was submitted. No trial was spent."
                 raise
             failed[scored.id] = {"result": scored.id, "error": refusal.message}
     content, rows = made[scored.id]
