@@ -1,8 +1,10 @@
 import ast
 import re
+import shlex
 from pathlib import Path
 
-from openlab.cli import reference
+from openlab.cli import parsing, reference
+from openlab.errors import Refusal
 
 ROOT = Path(__file__).parents[2]
 ROOMS = ("openlab", "agents", "budgets", "ledger", "roles", "sandbox", "studies", "supervisor")
@@ -31,3 +33,19 @@ def test_links_between_pages_lead_somewhere():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_every_command_in_a_page_s_examples_is_one_that_parses():
+    commands, wrong = [], []
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for kind, block in re.findall(r"```(sh|console)\n(.*?)```", page.read_text(), re.S):
+            prompt = r"\$ " if kind == "console" else ""
+            commands += re.findall(rf"^{prompt}openlab (.*)", block.replace("\\\n", ""), re.M)
+    for command in commands:
+        words = shlex.split(re.split(r" [|>&]+ ", command)[0], comments=True)
+        try:
+            operation, arguments, _ = parsing.parse(words)
+            operation.checked(arguments)
+        except Refusal as refusal:
+            wrong.append((command, refusal.message))
+    assert len(commands) > 80 and wrong == []

@@ -1,9 +1,28 @@
+import subprocess
+import zipfile
+from pathlib import Path
+
 import pexpect
 
+from tests.support.lab import PATIENCE_S
 
-def test_the_tour_runs_the_main_job_and_leaves_a_workspace_that_verifies(lab):
+ROOT = Path(__file__).parents[2]
+WHEEL = ROOT / ".tools" / "wheel"  # `./dev test` builds it, and installs it here.
+ROOMS = ("agents", "budgets", "ledger", "roles", "sandbox", "studies", "supervisor")
+
+
+def test_the_wheel_holds_every_file_of_the_package_and_no_other():
+    (wheel,) = WHEEL.glob("dist/*.whl")
+    held = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "openlab", *ROOMS]
+    files = subprocess.check_output(listing, cwd=ROOT, text=True).split()
+    assert held == {f"openlab/{f.removeprefix('openlab/')}" for f in files if (ROOT / f).is_file()}
+
+
+def test_the_installed_tour_runs_the_main_job_and_leaves_a_workspace_that_verifies(lab):
     kept = lab.home / "tour"
-    tour = lab.terminal("tour --dir", kept)
+    options = {"cwd": lab.home, "env": lab.env, "encoding": "utf-8", "timeout": 2 * PATIENCE_S}
+    tour = pexpect.spawn(str(WHEEL / "bin/openlab"), ["tour", "--dir", str(kept)], **options)
     for command in ("new", "lint", "approve", "execute"):
         tour.expect_exact(f"$ openlab propose {command} seattle")
     tour.expect("running")

@@ -1,6 +1,7 @@
 """Damaged plans, papers and bundles are read, or refused with a fix. Nothing else may happen."""
 
 import json
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -8,13 +9,16 @@ import pytest
 import tomlkit
 
 from openlab import settings
+from openlab.cli import render
 from openlab.errors import Refusal
-from openlab.ledger import bundle
+from openlab.ledger import bundle, keys
 from openlab.ledger.nodes import NO_HASH, link
 from openlab.operations import reading
+from openlab.operations.table import OPERATIONS
 from openlab.studies.external import cloning
 from openlab.workspace import Workspace
 from tests.support import fuzz, released
+from tests.support.lab import PASSPHRASE
 
 TOML_VALUES = [value for value in fuzz.VALUES if value not in (None, [None], "\ud800")]
 TOML_PIECES = [
@@ -111,23 +115,35 @@ def test_paper_bindings(root, main):
     assert outcomes == {"read", "refused"}
 
 
-def test_bundles_whose_chain_is_whole(root):
-    """The forger recomputes every hash, and leaves out the signatures, which would give it away."""
-    folder, outcomes = root.with_name("bundle"), set()
-    lines = (folder / bundle.RECORD).read_bytes().splitlines()
-    nodes = [node for line in lines if "act" not in (node := json.loads(line)["node"])]
+def forge(folder, nodes, signer):
+    """Chain and sign the nodes anew, with the person's own key, so that only their sense is bad."""
+    head, lines, ids, workspace = NO_HASH, [], {}, next(iter(nodes.values()))["data"]["id"]
+    for seq, (id_, node) in enumerate(nodes.items(), 1):
+        node = json.loads(
+            re.sub(r"[a-z-]+:[0-9a-f]{12}", lambda m: ids.get(m[0], m[0]), json.dumps(node))
+        )
+        if "act" in node:
+            about = {key: node[key] for key in ("kind", "topic", "data")}
+            about |= {"workspace": workspace, "shown": [], "head": [seq - 1, head.hex()]}
+            node["act"] = signer.sign(about)
+        body = json.dumps(node, separators=(",", ":")).encode()
+        lines.append(bundle.line(head := link(head, body), body))
+        ids[id_] = f"{node['kind']}:{head[:6].hex()}"
+    (folder / bundle.RECORD).write_bytes(b"".join(lines))
     manifest = json.loads((folder / bundle.MANIFEST).read_bytes())
-    for rng in fuzz.rounds(80):
-        head, lines, victim = NO_HASH, [], rng.choice(nodes)
-        damaged = {**victim, "data": fuzz.mutated(rng, victim["data"])}
-        for seq, node in enumerate(nodes, 1):
-            node = {**(damaged if node is victim else node), "seq": seq}
-            body = json.dumps(node, separators=(",", ":")).encode()
-            lines.append(bundle.line(head := link(head, body), body))
-        (folder / bundle.RECORD).write_bytes(b"".join(lines))
-        ending = {"nodes": len(nodes), "head": head.hex()}
-        (folder / bundle.MANIFEST).write_text(json.dumps(manifest | ending))
+    (folder / bundle.MANIFEST).write_text(json.dumps(manifest | {"head": head.hex()}))
+
+
+def test_bundles_whose_chain_and_signatures_are_whole(root):
+    folder, outcomes = root.with_name("bundle"), set()
+    lines = map(json.loads, (folder / bundle.RECORD).read_bytes().splitlines())
+    nodes = {f"{line['node']['kind']}:{line['hash'][:12]}": line["node"] for line in lines}
+    signer = keys.find(root.with_name("home") / ".config/openlab").unlock(PASSPHRASE)
+    for rng in fuzz.rounds(60):
+        id_ = rng.choice(list(nodes)[1:])
+        damaged = {**nodes[id_], "data": fuzz.mutated(rng, nodes[id_]["data"])}
+        forge(folder, {**nodes, id_: damaged}, signer)
         with tallied(outcomes, damaged):
-            json.dumps(read(root, "status", bundle=str(folder)))
+            render.show(OPERATIONS["status"], read(root, "status", bundle=str(folder)))
             cloning.read(folder, root, with_code=True)
     assert outcomes == {"read", "refused"}
