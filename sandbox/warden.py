@@ -206,9 +206,10 @@ def attend(folder: str, signals: int | None = None) -> int:
         _kill_all()
     for feeder in feeders:
         feeder.join(_GRACE_S)
-    with open("exit.part", "w") as file:
-        json.dump({**outcome, "seconds": round(time.monotonic() - started, 3)}, file)
-    os.replace("exit.part", "exit.json")
+    with suppress(FileNotFoundError):  # A look that was cut off has its folder removed at once.
+        with open("exit.part", "w") as file:
+            json.dump({**outcome, "seconds": round(time.monotonic() - started, 3)}, file)
+        os.replace("exit.part", "exit.json")
     return 0
 
 

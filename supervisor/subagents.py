@@ -28,7 +28,7 @@ class Subagents:
         self.supervisor.note("state", agent, {"state": "running"})
 
     def end(self, event: SubagentEnded) -> None:
-        if agent := self.live.pop(event.thread, None):
+        if (agent := self.live.pop(event.thread, None)) and agent.is_live:
             state = "done" if event.ok else "stopped"
             self.supervisor.note("state", agent, {"state": state, "summary": event.text})
 

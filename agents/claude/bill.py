@@ -17,7 +17,7 @@ from openlab.budgets.prices import Tokens
 
 def _count(usage: Mapping[str, Any], key: str) -> int:
     count = usage.get(key) or 0
-    if not isinstance(count, int) or not 0 <= count < 10**12:
+    if type(count) is not int or not 0 <= count < 10**12:
         raise ValueError(f"{key} is no count")
     return count
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -68,7 +69,7 @@ class Call:
         values = operation.checked(self.request.get("arguments", {}))
         for name in (a.name for a in operation.arguments if a.kind == "path" and values[a.name]):
             folder = Path(self.request.get("cwd") or self.root)
-            values[name] = path = (folder / Path(values[name]).expanduser()).resolve()
+            values[name] = path = (folder / os.path.expanduser(values[name])).resolve()
             if self.agent_id and not path.is_relative_to(self.root):
                 raise usage(f"{name} is outside your copy of the files", "Give a path inside it.")
         if any(a.name == "name" and not a.flag and values["name"] for a in operation.arguments):

@@ -87,9 +87,16 @@ class Argument:
         if self.kind == "words":
             return isinstance(value, list) and all(isinstance(word, str) for word in value)
         texts = value if self.kind == "list" else [value]
-        return isinstance(texts, list) and all(
-            isinstance(text, str) and text.strip() and "\0" not in text for text in texts
-        )
+        return isinstance(texts, list) and all(map(self._is_text, texts))
+
+    def _is_text(self, value: object) -> bool:
+        """Half a surrogate pair is no text, but it may stand for a byte of a file's name."""
+        if not (isinstance(value, str) and value.strip()) or "\0" in value:
+            return False
+        try:
+            return bool(value.encode(errors="surrogateescape" if self.kind == "path" else "strict"))
+        except UnicodeEncodeError:
+            return False
 
     def __str__(self) -> str:
         return self.flag or self.name.upper()
