@@ -44,4 +44,6 @@ def spent_before(tree: Tree, agent: Agent, start: float) -> int:
         "AND json_extract(body, '$.at') < ? ORDER BY seq DESC LIMIT 1",
         (agent.id, start),
     ).fetchone()
-    return total_of(json.loads(row[0])).microusd if row else 0
+    rents = (node for node in tree.record.nodes("rent", agent=agent.id) if node.at < start)
+    rent: int = sum(node.data["microusd"] for node in rents)
+    return rent + (total_of(json.loads(row[0])).microusd if row else 0)

@@ -15,7 +15,7 @@ from openlab.sandbox.compute.remote import Remote, Ticket
 from openlab.supervisor.tree import Tree
 
 
-def _cost(remote: Remote, seconds: float) -> Amount:
+def cost_of(remote: Remote, seconds: float) -> Amount:
     return Amount(math.ceil(microusd(remote.settings.usd_per_hour) * seconds / 3600))
 
 
@@ -30,7 +30,7 @@ class Rent:
 
     def require(self, remote: Remote, seconds_max: float) -> None:
         """A job starts only if its whole time limit could be paid for."""
-        account, most = self._account(remote), _cost(remote, seconds_max)
+        account, most = self._account(remote), cost_of(remote, seconds_max)
         if account and (shortfall := account.shortfall(most)):
             raise Refusal(
                 "over-budget",
@@ -43,7 +43,7 @@ class Rent:
     @contextmanager
     def held(self, ticket: Ticket) -> Iterator[None]:
         """Meanwhile nothing else can spend what the job may come to cost."""
-        payer, most = self._account(ticket.remote), _cost(ticket.remote, ticket.job.seconds_max)
+        payer, most = self._account(ticket.remote), cost_of(ticket.remote, ticket.job.seconds_max)
         holds = {ticket.job.name: most}
         own = Account(ticket.job.name, Cap(), payer if most.microusd else None, holds=holds)
         try:
@@ -54,7 +54,7 @@ class Rent:
 
     def charge(self, ticket: Ticket, seconds: float) -> None:
         remote, job = ticket.remote, ticket.job
-        cost = _cost(remote, seconds).microusd
+        cost = cost_of(remote, seconds).microusd
         if cost and not self.ledger.last("rent", remote.name, job=job.name):
             data = {"agent": remote.payer, "job": job.name, "seconds": seconds, "microusd": cost}
             self.ledger.append(Entry("rent", remote.name, data))

@@ -107,9 +107,11 @@ class Station:
         retry_s = _RETRY_S[0]
         while runs := list(self._watched):
             try:
+                asked_at = trio.current_time()
                 await self._poll(runs)
+                took_s = trio.current_time() - asked_at  # A slow engine is given as long to rest.
                 age_s = trio.current_time() - max(run.changed_at for run in runs)
-                pause_s = max(age_s / 30, _POLL_S[0] * (1 + len(runs) / 10))
+                pause_s = max(took_s, age_s / 30, _POLL_S[0] * (1 + len(runs) / 10))
                 pause_s, retry_s = min(pause_s, _POLL_S[1]), _RETRY_S[0]
             except Exception as error:
                 for run in runs:

@@ -218,11 +218,12 @@ class Tree:
                 _move(agent, node)
                 self._drop_moot_requests(agent)
             case "charge":
-                agent.charged_at = node.at
+                agent.charged_at = max(agent.charged_at, node.at)
                 before, agent.charge = total_of(agent.charge), dict(node.data)
                 after = total_of(agent.charge)
                 agent.account.charge(Amount(*(a - b for a, b in zip(after, before, strict=True))))
             case "rent":
+                agent.charged_at = max(agent.charged_at, node.at)
                 agent.account.charge(Amount(node.data["microusd"]))
             case "message":
                 agent.undelivered[node.id] = node

@@ -24,7 +24,7 @@ from openlab.studies.plans.plan import Plan
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.trials import changes, code, count, lineage, results, start
-from openlab.supervisor import datasets, prompts, scripts, starts
+from openlab.supervisor import daily, datasets, prompts, rent, scripts, starts
 from openlab.supervisor.attempts import Attempt, Failed
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.machine import disk
@@ -106,7 +106,7 @@ async def run(
         data["sandboxed"] = remote.is_sandboxed(compute)
         data |= {"compute": remote.name_of(compute), "detached": detach}
         if isinstance(compute, Remote) and not cached:
-            supervisor.dispatch.rent.require(compute, plan.run.seconds * plan.run.seeds)
+            _require_affordable(supervisor, compute, plan.run.seconds * plan.run.seeds)
             data["environment"] = supervisor.objects.put_json(packages)
         trial = cached or ledger.append(
             Entry("trial", study.pool, data, asker.actor, asker.session)
@@ -125,6 +125,13 @@ async def run(
     report = results.report(outcome, cached is not None)
     report["compute"] = trial.data.get("compute", LOCAL)
     return {**report, "left_out": left_out, "branch_ended": _rule(supervisor, agent)}
+
+
+def _require_affordable(supervisor: Supervisor, compute: Remote, seconds_max: float) -> None:
+    supervisor.dispatch.rent.require(compute, seconds_max)
+    most = rent.cost_of(compute, seconds_max)
+    if compute.payer and (shortfall := daily.shortfall(supervisor, most)):
+        raise shortfall.refusal()
 
 
 def _inherited(record: Record, agent: Agent | None) -> Mapping[str, Any]:

@@ -86,7 +86,7 @@ class Walker:
             try:
                 run = self._try(words)
             except Refusal as refusal:
-                if refusal.code in ("trials-exhausted", "branch-ended"):
+                if refusal.code in ("trials-exhausted", "branch-ended", "over-budget"):
                     return f"Tried {tried}, then {refusal.message}."
                 raise
             tried += 1

@@ -65,7 +65,10 @@ class Ssh:
         self._ask("submit", cargo.Cargo(self._objects, job).job)
 
     def poll(self, jobs: Sequence[Job]) -> list[Status]:
-        return [Status.from_json(each) for each in self._ask("poll", [job.name for job in jobs])]
+        found = [Status.from_json(each) for each in self._ask("poll", [job.name for job in jobs])]
+        if any(each.outcome and each.outcome.reason == "lost" for each in found):
+            self._lines.close()  # The set-up lines may now give another environment.
+        return found
 
     def stream_log(self, job: Job) -> None:
         while piece := self._ask("log", job.name, offset := cargo.log_size(job)):

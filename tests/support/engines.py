@@ -22,7 +22,7 @@ from openlab.sandbox.compute.job import Job, Step
 from openlab.sandbox.compute.local import Local
 from openlab.sandbox.compute.remote import Remote
 from openlab.settings import ComputeSettings
-from tests.support.lab import until
+from tests.support.lab import PATIENCE_S, until
 
 
 def free_port():
@@ -60,7 +60,8 @@ class Engine:
         assert found, f"{program} is missing: ./dev setup installs it"
         with open(self.folder / f"{program}.log", "ab") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            process = psutil.Popen([found, *map(str, words)], env=self.env, **streams)
+            command = [found, *map(str, words)]
+            process = psutil.Popen(command, env=self.env, start_new_session=True, **streams)
         self.daemons.append(process)
         return process
 
@@ -79,6 +80,10 @@ class Engine:
         for process in [*live, *(child for each in live for child in each.children(True))]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
+        for process in psutil.process_iter():  # Orphans, and any that were started meanwhile.
+            with suppress(psutil.NoSuchProcess, ProcessLookupError):
+                if os.getsid(process.pid) in [each.pid for each in self.daemons]:
+                    process.kill()
         for process in self.daemons:
             process.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -127,7 +132,7 @@ class Slurm(Engine):
             f"SlurmdSpoolDir={folder}/spool\nSlurmctldPidFile={folder}/ctld.pid\n"
             f"SlurmdPidFile={folder}/d.pid\nProctrackType=proctrack/linuxproc\nMpiDefault=none\n"
             "MailProg=/bin/true\nSelectType=select/cons_tres\nSelectTypeParameters=CR_CPU\n"
-            "SlurmdParameters=config_overrides\nReturnToService=2\nKillWait=3\n"
+            "SlurmdParameters=config_overrides\nKillWait=3\n"
             "SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0\n"
             "PreemptType=preempt/partition_prio\nPreemptMode=CANCEL\n"
             f"NodeName={host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000 Features=fast\n"
@@ -153,6 +158,8 @@ class Ray(Engine):
         self.port, agent = free_port(), free_port()
         self.env |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "disabled"}
         self.env |= {"RAY_memory_monitor_refresh_ms": "0", "RAY_prestart_worker_first_driver": "0"}
+        for patience in ("raylet_start_wait_time_s", "worker_register_timeout_seconds"):
+            self.env[f"RAY_{patience}"] = str(PATIENCE_S)
         (self.folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         self.daemon(
             "ray",

@@ -35,6 +35,7 @@ _ENDINGS = {
     "BOOT_FAIL": ("lost", "its node did not start"),
     "CANCELLED": ("lost", "it was cancelled in Slurm"),
 }
+_TERMINATED = (-15, 128 + 15)
 _OVER = (*_ENDINGS, "COMPLETED", "FAILED", "PREEMPTED", "FORGOTTEN")
 
 
@@ -53,7 +54,9 @@ def rows(listed: str) -> dict[str, Row]:
 def verdict(state: str, warden: Json | None) -> Json | None:
     """Slurm's word goes first: its signals reach the study's code, which then seems to fail."""
     if state in _ENDINGS:
-        return dict(zip(("reason", "why"), _ENDINGS[state]))  # noqa: B905
+        return dict(zip(("reason", "why"), _ENDINGS[state]))
+    if state == "FORGOTTEN" and warden and warden.get("status") in _TERMINATED:
+        return {"reason": "lost", "why": "it was told to end, and Slurm no longer knows why"}
     return warden
 
 
@@ -142,7 +145,7 @@ class Slurm(Plain):
             self._refresh([each["id"] for each in open_])
         return [
             self._judged(folder, each) if each in open_ else each
-            for folder, each in zip(folders, seen)  # noqa: B905
+            for folder, each in zip(folders, seen)
         ]
 
     def _row(self, seen: Json) -> Row:
@@ -159,13 +162,27 @@ class Slurm(Plain):
         if (seen["outcome"] or {}).get("reason") == "ok":
             return seen
         if row.state == "PREEMPTED" and not (folder / "cancelled").exists():
-            self._queue(folder)  # This cluster cancels where others requeue.
-            return {**seen, "outcome": None, "queued": "Slurm (pre-empted)"}
+            return {**seen, **self._queued_again(folder)}
         outcome = verdict(row.state, seen["outcome"])
         over_s = time.monotonic() - self._over_at.setdefault(seen["id"], time.monotonic())
         if outcome is None and (row.state != "COMPLETED" or over_s > _SETTLE_S):
             outcome = lost(folder, f"it left no result in {folder}, which every node must share")
         return {**seen, "outcome": outcome}
+
+    def _queued_again(self, folder: Path) -> Json:
+        """Some clusters cancel what they pre-empt, where others requeue it."""
+        try:
+            twins = [i for i, row in self._rows.items() if row.name == folder.name]
+            if live := [id_ for id_ in twins if self._rows[id_].state not in _OVER]:
+                save(folder / "id.json", live[0])  # An earlier try got through.
+            else:
+                self._queue(folder)
+        except Declined as declined:
+            self._rows.pop(load(folder / "id.json"), None)  # Ask squeue before the next try.
+            said, is_passing = declined.args
+            if not is_passing:
+                return {"outcome": {"reason": "lost", "why": f"it was pre-empted, then {said}"}}
+        return {"outcome": None, "queued": "Slurm (pre-empted)"}
 
     def cancel(self, name: str) -> None:
         if (folder := self.store.job(name)).exists():
