@@ -33,7 +33,9 @@ def test_a_folder_goes_from_a_trial_to_a_look_an_extension_and_predictions(lab):
     assert lab.refused(f"study predict {result} --data pets")["code"] == "held-out"
     look = lab.signed(f"study look s --result {result}")
     assert (look["rows"], look["metrics"]["accuracy"]["value"]) == (40, 1)
-    assert look["paired"]["start"]["verdict"] == "supported"
+    paired = look["paired"]["start"]  # A script's gain needs a second seed, even on the holdout.
+    assert paired["p"] < 0.01 and paired["verdict"] == "inconclusive"
+    assert "has one seed" in paired["doubt"]
 
     write_pets(lab, "newer", range(100, 110))
     said = pd.read_csv(lab.ok(f"study predict {result} --data newer")["path"])
