@@ -14,7 +14,7 @@ from openlab.sandbox.compute import local
 from openlab.sandbox.compute.job import Job, Outcome
 from openlab.sandbox.compute.remote import Compute, Remote
 from openlab.supervisor.dispatch import Dispatch
-from openlab.supervisor.processes import exit_of
+from openlab.supervisor.processes import end_marked, exit_of
 from openlab.supervisor.queue import Machine, Need, Queue
 
 
@@ -99,7 +99,8 @@ class Jobs:
             elif compute:
                 among = await trio.to_thread.run_sync(compute.gpus_for, job.gpus)
                 need = Need(job.cores, job.memory_mb, job.gpus, among)
-            else:
+            else:  # The last supervisor may have died between starting it and noting that.
+                await self._end_of(job.folder)
                 return None
             async with self._queue.turn(
                 need, has_started, partial(self._note_turn, job)
@@ -118,6 +119,8 @@ class Jobs:
     async def _end_of(self, folder: Path) -> None:
         if warden := local.warden_of(folder):
             await exit_of(warden)
+        if local.is_unguarded(folder):  # Only bubblewrap's processes die with their warden.
+            await end_marked("OPENLAB_OUT", lambda out: Path(out).is_relative_to(folder))
 
     def cancel(self, folder: Path) -> None:
         if owned := self._owned.get(folder):

@@ -5,10 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-
-import psutil
-import trio
 
 from openlab import wire
 from openlab.budgets.accounts import Amount
@@ -19,7 +15,7 @@ from openlab.supervisor import btw, launching, looks, restarts, starts, trials, 
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.meter import Meter
-from openlab.supervisor.processes import exit_of
+from openlab.supervisor.processes import end_marked
 from openlab.supervisor.reviving import Kit
 from openlab.supervisor.tree import Agent
 
@@ -109,14 +105,4 @@ async def _settle_bill(supervisor: Supervisor, agent: Agent) -> None:
 async def _end_leftovers(supervisor: Supervisor, lost: Sequence[Agent]) -> None:
     """They are known by their socket. A pid on the record may be anyone's by now."""
     sockets = {str(launching.socket_of(supervisor.workspace, agent)) for agent in lost}
-
-    def find() -> list[psutil.Process]:
-        every = psutil.process_iter(["environ"])
-        return [p for p in every if (p.info["environ"] or {}).get(wire.AGENT_SOCKET) in sockets]
-
-    while found := await trio.to_thread.run_sync(find):
-        for process in found:
-            with suppress(psutil.Error):
-                process.kill()
-        for process in found:
-            await exit_of(process)
+    await end_marked(wire.AGENT_SOCKET, sockets.__contains__)

@@ -92,6 +92,11 @@ def was_submitted(folder: Path) -> bool:
     return (folder / "handle.json").exists() or (folder / TICKET).exists()
 
 
+def is_unguarded(folder: Path) -> bool:
+    """Whether a job that has no live warden may have had one that was killed."""
+    return (folder / "job.json").exists() and not (folder / "exit.json").exists()
+
+
 def warden_of(folder: Path) -> psutil.Process | None:
     """The job's live warden. A process that has since been given its pid is not it."""
     with suppress(OSError, ValueError, psutil.Error):
