@@ -106,6 +106,7 @@ def _reap_orphans(spared: int) -> None:
 
 def keep(lifeline: int, command: list[str]) -> int:
     signals = _watch_signals()
+    lifeline = os.dup(lifeline)  # In a large tree, its number is beyond what `select` takes.
     child = subprocess.Popen(command)
     while child.poll() is None and not _is_told_to_end(signals, [lifeline], None):
         _reap_orphans(child.pid)
@@ -184,7 +185,10 @@ def run_job(folder: str) -> int:
         return 0
     os.setsid()
     signals = _watch_signals()
-    print(os.getpid(), flush=True)
+    try:
+        os.write(1, f"{os.getpid()}\n".encode())
+    except BrokenPipeError:  # The supervisor has died, and the next will not know of this job.
+        return 1
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     return attend(folder, signals)
 
@@ -206,7 +210,8 @@ def attend(folder: str, signals: int | None = None) -> int:
         _kill_all()
     for feeder in feeders:
         feeder.join(_GRACE_S)
-    with suppress(FileNotFoundError):  # A look that was cut off has its folder removed at once.
+    # The disk may be full, or a look that was cut off has no folder. Then the job is lost.
+    with suppress(OSError):
         with open("exit.part", "w") as file:
             json.dump({**outcome, "seconds": round(time.monotonic() - started, 3)}, file)
         os.replace("exit.part", "exit.json")

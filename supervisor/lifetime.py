@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import resource
 import shutil
 import signal
 from collections.abc import Callable
@@ -30,6 +31,7 @@ from openlab.workspace import Workspace
 
 _TICK_S = 0.5
 _HALT_S = 15
+_OPEN_FILES = 10_240  # The most that macOS grants.
 _Why = Literal["asked", "idle", "no ledger", "no socket", "halted"]
 
 
@@ -61,6 +63,7 @@ async def serve(
         chosen = settings.load(workspace)
     except Refusal:
         chosen = settings.Settings()  # Whatever needs the settings will say what is wrong.
+    _allow_open_files()
     Path(wire.sockets_home()).mkdir(mode=0o700, exist_ok=True)
     wire.check_sockets_home()
     sockets = workspace.sockets
@@ -97,6 +100,14 @@ async def serve(
             nursery.start_soon(_give_up_if_halted, supervisor, nursery.cancel_scope)
             await _wind_up(supervisor, for_good)
             nursery.cancel_scope.cancel()
+
+
+def _allow_open_files() -> None:
+    """An agent takes about ten descriptors, and a shell's usual limit is 1,024, or 256 on macOS."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        most = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
 
 
 async def _stop_on_signal(supervisor: Supervisor, signalled: trio.Event) -> None:

@@ -10,6 +10,7 @@ import itertools
 import json
 import os
 import sys
+import time
 from typing import Any
 
 import openlab
@@ -19,6 +20,7 @@ from openlab.errors import Refusal
 _CODES_FAULT = ("study-code-failed", "leak")
 _GIVEN_BACK = ("job-lost", "stopped")  # As when a restart cut the trial off, or found it queued.
 _TRIES = 5
+_UNTIL_PAUSED_S = 2  # A full disk pauses the tree, so the next try waits for room at its gate.
 _SEEDS = 3  # In all, so that a sweep that is resumed adds no more.
 
 
@@ -76,7 +78,9 @@ class Walker:
             except Refusal as refusal:
                 if refusal.code in _CODES_FAULT:
                     break
-                if refusal.code not in _GIVEN_BACK:
+                if refusal.code == "disk-full":
+                    time.sleep(_UNTIL_PAUSED_S)
+                elif refusal.code not in _GIVEN_BACK:
                     raise
         return {}
 
