@@ -4,6 +4,7 @@ import json
 import threading
 import traceback
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -123,6 +124,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+    def handle(self):
+        with suppress(ConnectionError):  # The CLI was killed.
+            super().handle()
 
     def do_POST(self):
         api = self.server.api
