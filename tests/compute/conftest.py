@@ -21,7 +21,7 @@ def ray():
         yield engine
 
 
-@pytest.fixture(params=["ssh", "slurm"])
+@pytest.fixture(params=["ssh", "slurm", "ray"])
 def far(request, lab, sshd):
     """Each back end in turn, as the lab's `[compute.far]`."""
     kind = request.param

@@ -39,7 +39,6 @@ def test_the_request_is_the_plans_and_a_pre_empted_job_is_the_same_trial(lab, fa
     until(lambda: far.jobs()[0]["id"] != id_)
     slurm.run("scontrol", "requeue", id_ := far.jobs()[0]["id"])
     until(lambda: f"{id_} PENDING" in slurm.jobs("%i %T"))
-    slurm.run("scontrol", "update", f"job={id_}", "StartTime=now")
     until(lambda: not is_alive(second) and far.held(), "the requeued start")
     far.release()
     assert lab.ok("study run s --on far --set slope=2 --set", HOLD)["trial"] == 1

@@ -154,12 +154,16 @@ class Slurm(Engine):
 
 
 class Ray(Engine):
+    LIMITS = (  # Of its own, which a busy machine would pass.
+        *("raylet_start_wait_time_s", "worker_register_timeout_seconds"),
+        *("DASHBOARD_STARTUP_TIMEOUT_S", "DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT"),
+    )
+
     def start(self):
         self.port, agent = free_port(), free_port()
         self.env |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "disabled"}
         self.env |= {"RAY_memory_monitor_refresh_ms": "0", "RAY_prestart_worker_first_driver": "0"}
-        for patience in ("raylet_start_wait_time_s", "worker_register_timeout_seconds"):
-            self.env[f"RAY_{patience}"] = str(PATIENCE_S)
+        self.env |= {f"RAY_{limit}": str(PATIENCE_S) for limit in self.LIMITS}
         (self.folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         self.daemon(
             "ray",
@@ -241,7 +245,10 @@ class Far:
     def held(self):
         """The processes of the trials that `HOLD` holds there."""
         found = psutil.process_iter(["cmdline", "environ"])
-        scripts = (each for each in found if "train.py" in (each.info["cmdline"] or ())[1:2])
+        lines = ((each, each.info["cmdline"] or []) for each in found)
+        scripts = (
+            each for each, line in lines if line[1:2] == ["train.py"] and "held" in str(line)
+        )
         outs = ((each, (each.info["environ"] or {}).get("OPENLAB_OUT", "")) for each in scripts)
         return {each: Path(out) for each, out in outs if out.startswith(str(self.dir))}
 
