@@ -187,5 +187,6 @@ def test_a_lost_login_pauses_all_and_files_one_request_whose_grant_brings_the_ne
     lab.env[variable] = "new-key"
     lab.signed("inbox decide", request["id"], "--grant")
     assert [lab.wait(agent)["state"] for agent in agents] == ["done", "done"]
-    assert [r.text.count("Your task: SECOND") for r in model.requests[-2:]] in ([0, 1], [1, 0])
+    since = [request for request in model.requests if "new-key" in str(request.headers)]
+    assert {request.text.count("Your task: SECOND") for request in since} == {0, 1}
     assert len(lab.nodes("request")) == len(lab.nodes("closure")) == 1

@@ -179,6 +179,8 @@ def _events(reply, model):
             "ephemeral_1h_input_tokens": reply.cache_write_1h,
         },
     }
+    if reply.is_cut:  # Whether the CLI counts a cut stream's first usage depends on timing.
+        usage = {"input_tokens": 0, "output_tokens": 0}
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant"}
     message |= {"model": model, "content": [], "stop_reason": None, "usage": usage}
     yield {"type": "message_start", "message": message}
