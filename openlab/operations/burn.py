@@ -51,11 +51,21 @@ def of(record: Record, lead: Agent, unit: Unit, now: float) -> Burn:
     payers = [agent for agent in lead.downwards() if not agent.is_built_in]
     charges = {agent: record.sample("charge", agent.id, step) for agent in payers}
     shares = [s for agent in payers for s in _shares(agent, charges[agent], unit, times)]
+    rents = record.nodes("rent") if unit == "microusd" else []
+    rents = [node for node in rents if node.data["agent"] in {agent.id for agent in payers}]
+    shares += [_rent(node, payers, times) for node in rents]
     spent, since = getattr(lead.account.spent, unit), max(start, end - _RATE_WINDOW_S)
     before = (_as_of(nodes, [since])[0] for nodes in charges.values())
     lately = spent - sum(getattr(total_of(dict(node.data)), unit) for node in before if node)
+    lately -= sum(node.data["microusd"] for node in rents if node.at <= since)
     rate = lately / (end - since) if lead.is_live and not lead.pause else 0
     return Burn(times, shares, spent, getattr(lead.account.cap, unit), rate)
+
+
+def _rent(node: Node, payers: list[Agent], times: list[float]) -> Share:
+    payer = next(agent for agent in payers if agent.id == node.data["agent"])
+    spent = [node.data["microusd"] * (at >= min(node.at, times[-1])) for at in times]
+    return Share(payer, f"compute on {node.topic}", spent, node)
 
 
 def _as_of(charges: list[Node], times: list[float]) -> list[Node | None]:

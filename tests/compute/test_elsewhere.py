@@ -20,6 +20,7 @@ from tests.support.engines import HOLD, Far
 from tests.support.lab import is_alive, until
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, steps
+from tests.support.pages import words_at
 from tests.support.scripts import script_study
 from tests.support.studies import PROPOSAL
 
@@ -133,6 +134,9 @@ def test_an_agent_detaches_is_woken_pays_and_takes_its_jobs_with_it(lab, far, cl
     tokens = lab.nodes("charge")[-1].data
     own = sum(m["microusd"] for m in tokens["models"].values()) + tokens.get("estimated", [0])[0]
     assert round(row["spent_usd"] * 1e6) == own + sum(rent["microusd"] for rent in rents)
+    assert "compute on" in words_at(lab, "burn") and "compute on" in words_at(
+        lab, f"agents/{agent}"
+    )
     assert row["spent_usd"] > idle_usd
 
 

@@ -126,7 +126,7 @@ def _plans(reading: Reading, agent: Agent) -> list[Json]:
 
 
 def _bill(reading: Reading, top: Agent) -> list[Json]:
-    """The last charge of each agent that its spend is the sum of."""
+    """The nodes that its spend is the sum of: each agent's last charge, and its jobs' rent."""
     bill = []
     for agent in (each for each in top.downwards() if each.is_built_in == top.is_built_in):
         if charge := reading.record.last("charge", agent.id):
@@ -136,4 +136,8 @@ def _bill(reading: Reading, top: Agent) -> list[Json]:
             bill.append(
                 {**about, "models": models, "usd": dollars(total.microusd), "tokens": total.tokens}
             )
+        for rent in reading.record.nodes("rent", agent=agent.id):
+            about = {"agent": agent.id, "name": name_of(agent), "node": rent.id, "tokens": 0}
+            cost = {"models": [f"compute on {rent.topic}"], "usd": dollars(rent.data["microusd"])}
+            bill.append(about | cost)
     return bill
