@@ -61,7 +61,7 @@ def is_disk_full(error: BaseException) -> bool:
         return any(map(is_disk_full, group))
     if isinstance(error, Refusal):
         return error.code == "disk-full"
-    signs = ("No space left on device", "quota exceeded", "database or disk is full")
+    signs = ("No space left on device", "quota exceeded", "disk is full", "Out of diskspace")
     return any(sign in str(error) for sign in signs)
 
 
