@@ -45,6 +45,7 @@ def test_a_fork_answers_in_mid_call_unseen_with_no_tools_and_is_charged_once(lab
 
     model.script = with_answers(answer, shell("echo sword''fish"), blocked(), shell("true"))
     lead = blocked_lead(lab, model, usd=2)
+    until(lambda: lab.agent(lead)["tokens"] == model.tokens(), "the lead's own last charge")
     before = lab.agent(lead)
     reply = lab.ok("agent btw", lead, QUESTION)
     assert reply["answer"] == "It is\x1b[2J swordfish."

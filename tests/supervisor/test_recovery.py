@@ -140,7 +140,7 @@ def test_a_key_that_is_never_on_disk_outlives_a_crash_but_not_a_reboot(lab, clau
     slow = Slow()
 
     def script(request):
-        if request.text.count(RESUMED) == 1:
+        if RESUMED in request.text and not slow.asked.is_set():
             return slow(say("Never heard."))
         return say("Finished.") if RESUMED in request.text else blocked()
 
