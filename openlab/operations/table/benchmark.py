@@ -4,10 +4,6 @@ from openlab.operations.schema import Argument, Operation
 
 _NAME = Argument("NAME", "The study and the proposal.")
 _TERMS = (
-    Argument(
-        "--data", "The competition's folder: /home/data, if not given.", "path", shown_as="DIR"
-    ),
-    Argument("--competition", "Its id: $COMPETITION_ID, or the folder's name.", shown_as="ID"),
     Argument("--budget-usd", "Dollars for the whole tree: 5, if not given.", "number"),
     Argument("--minutes", "Time in all: from $TIME_LIMIT_SECS, or a day, if not given.", "number"),
     Argument("--harness", "What the agents are: claude, codex, or if not given sweep."),
@@ -25,6 +21,10 @@ OPERATIONS = (
         "Run a tree on one MLE-bench competition, and write its submission. You sign once.",
         "client",
         "cli.benchmark:mle",
+        Argument(
+            "--data", "The competition's folder: /home/data, if not given.", "path", shown_as="DIR"
+        ),
+        Argument("--competition", "Its id: $COMPETITION_ID, or the folder's name.", shown_as="ID"),
         *_TERMS,
         Argument(
             "--out", "Where to write: $SUBMISSION_DIR, or ./submission.", "path", shown_as="DIR"
@@ -38,6 +38,8 @@ OPERATIONS = (
         "write",
         "operations.benchmark.preparing:prepare",
         _NAME,
+        Argument("--data", "The competition's folder.", "path", required=True),
+        Argument("--competition", "Its id.", required=True),
         *_TERMS,
         internal=True,
     ),
