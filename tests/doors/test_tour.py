@@ -34,7 +34,8 @@ def test_the_installed_tour_runs_the_main_job_and_leaves_a_workspace_that_verifi
 
     assert lab.ok("study verify --root", kept)["key"]["demo"] is True
     assert lab.ok("supervisor status --root", kept)["running"] is False
-    assert not list(lab.home.rglob("*.key")) and "NOAA" in (kept / "CREDIT.md").read_text()
+    assert {key.name for key in lab.home.rglob("*.key")} == {"rows.key"}, "its key is thrown away"
+    assert "NOAA" in (kept / "CREDIT.md").read_text()
     agents = lab.ok("agent list --root", kept)["agents"]
     assert [(a["harness"], a["state"], a["sandboxed"]) for a in agents] == [
         ("sweep", "done", True)
