@@ -137,7 +137,7 @@ def _bill(reading: Reading, top: Agent) -> list[Json]:
                 {**about, "models": models, "usd": dollars(total.microusd), "tokens": total.tokens}
             )
         for rent in reading.record.nodes("rent", agent=agent.id):
-            about = {"agent": agent.id, "name": name_of(agent), "node": rent.id, "tokens": 0}
+            about = {"agent": agent.id, "name": name_of(agent), "node": rent.id}
             cost = {"models": [f"compute on {rent.topic}"], "usd": dollars(rent.data["microusd"])}
-            bill.append(about | cost)
+            bill.append({**about, **cost, "tokens": 0})
     return bill
