@@ -69,6 +69,11 @@ class Bill:
         self._checked[thread] = (self._last_message.get(thread), self._total.all_input)
         return message == self._last_message.get(thread) or total < self._total.all_input
 
+    def is_paid(self, thread: str) -> bool:
+        """Whether the thread has had a response since the last check, which the totals hold."""
+        message = self._checked.get(thread, (None, 0))[0]
+        return message != self._last_message.get(thread) and not self._seen
+
     def is_streaming(self, thread: str) -> bool:
         return thread in self._seen
 

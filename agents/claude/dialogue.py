@@ -1,7 +1,7 @@
 """Claude Code's stream-json protocol.
 
-Every way to a model request passes a callback hook. On each, the totals are read first, so a
-`Gate` always follows a `Metered` that covers all that has finished.
+Every way to a model request passes a callback hook, and a `Gate` always follows a `Metered` that
+covers all that has finished. The totals are read while a tool runs, or else at the hook.
 """
 
 from __future__ import annotations
@@ -97,7 +97,7 @@ class ClaudeDialogue(Controlled):
                 yield from self._on_answer(message["response"])
                 yield from self._ready_spawns()
             case "control_request":
-                self._on_request(str(message["request_id"]), message["request"])
+                yield from self._on_request(str(message["request_id"]), message["request"])
             case "rate_limit_event":
                 yield provider.windows(message["rate_limit_info"])
             case "assistant":
@@ -116,7 +116,7 @@ class ClaudeDialogue(Controlled):
             case "system":
                 yield from self._on_system(message)
 
-    def _on_request(self, id_: str, request: Json) -> None:
+    def _on_request(self, id_: str, request: Json) -> Iterator[Event]:
         if request["subtype"] != "hook_callback":
             refusal = {"subtype": "error", "request_id": id_, "error": "nobody is here to ask"}
             self._send({"type": "control_response", "response": refusal})
@@ -124,7 +124,11 @@ class ClaudeDialogue(Controlled):
         hook, payload = request["input"]["hook_event_name"], request["input"]
         thread = str(payload.get("agent_id") or MAIN)
         self._hooks[id_] = hook
-        self._read_totals(lambda: self._on_hook(id_, hook, thread, payload))
+        is_alone = hook == "PostToolBatch" and not (self._subagents or self._readings)
+        if is_alone and self._bill.is_paid(thread):
+            yield from self._on_hook(id_, hook, thread, payload)
+        else:
+            self._read_totals(lambda: self._on_hook(id_, hook, thread, payload))
 
     def _on_hook(self, id_: str, hook: str, thread: str, payload: Json) -> Iterator[Event]:
         match hook:
@@ -163,6 +167,7 @@ class ClaudeDialogue(Controlled):
             if block["type"] == "text":
                 yield ev.Said(thread, str(block["text"])[: ev.TEXT_MAX])
             elif block["type"] == "tool_use":
+                self.poll()
                 yield called(thread, block["name"], block["input"])
 
     def _on_results(self, thread: str, blocks: list[Json]) -> Iterator[Event]:

@@ -46,6 +46,20 @@ def person_required(what: str, why: str) -> Refusal:
     )
 
 
+def _passed_on(root: str) -> list[str]:
+    """The variables that `openlab.toml` lets through to agents."""
+    with open(os.path.join(root, wire.SETTINGS_FILE), "rb") as file:
+        if b"pass_env" not in file.read().replace(b"\0", b""):  # Its parser is slow to import.
+            return []
+    from pathlib import Path
+
+    from openlab import settings
+    from openlab.workspace import Workspace
+
+    harnesses = settings.load(Workspace(Path(root))).harness.values()
+    return [name for each in harnesses for name in each.pass_env]
+
+
 class Client:
     def __init__(self, root: str | None, sign: Sign | None = None, as_json: bool = False) -> None:
         """`root` is None for a spawned agent, and for what needs no workspace."""
@@ -90,13 +104,7 @@ class Client:
         """The caller's side of a request. Nothing depends on who started the supervisor."""
         names = ["PATH", "HOME", "XDG_STATE_HOME", *_FOR_SCRIPTS, *_FOR_COMPUTE]
         if spawns and self.root and not self.agent_socket:
-            from pathlib import Path
-
-            from openlab import settings
-            from openlab.workspace import Workspace
-
-            harnesses = settings.load(Workspace(Path(self.root))).harness.values()
-            names += [*_FOR_AGENTS, *(name for each in harnesses for name in each.pass_env)]
+            names += [*_FOR_AGENTS, *_passed_on(self.root)]
         return {
             "version": openlab.__version__,
             "cwd": os.getcwd(),
