@@ -26,6 +26,10 @@ class Cli(Harness):
         """Where the agent with that home has its session, once there is one."""
 
     @abstractmethod
+    def remembered(self, saved: Saved, mark: str) -> str | None:
+        """What a process that resumed it would know. See `agents/sessions/saved.py`."""
+
+    @abstractmethod
     def place_for(self, name: str) -> PurePath:
         """Where in a fork's home the copy of a transcript with that file name goes."""
 

@@ -138,7 +138,8 @@ def start(root: str) -> Connection:
         if starter.stdout:
             raise Refusal.from_json(json.loads(starter.stdout))
         if starter.returncode:
-            raise RuntimeError(starter.stderr.decode(errors="replace")[-2000:])
+            said = starter.stderr.decode(errors="replace")[-2000:]
+            raise RuntimeError(f"the supervisor exited with status {starter.returncode}. {said}")
         for _ in range(40):  # The lock's holder is about to listen, or about to leave.
             if connection := connect(root):
                 return connection

@@ -34,5 +34,7 @@ class Briefing:
         self._contexts |= dict.fromkeys(lacking, answer["data"]["text"] if answer["ok"] else "")
 
     def told(self, message: Node) -> str:
-        parts = (prompts.relayed(message), self._contexts.get(message.id))
+        is_again = self._supervisor.ledger.first("redelivery", self._agent.id, message=message.id)
+        again = prompts.AGAIN if is_again else None
+        parts = (prompts.relayed(message), again, self._contexts.get(message.id))
         return "\n\n".join(filter(None, parts))

@@ -14,7 +14,7 @@ import trio
 from openlab import settings as settings_file
 from openlab.agents import events as ev
 from openlab.agents.states import Ending
-from openlab.errors import Refusal
+from openlab.errors import Refusal, is_disk_full
 from openlab.ledger.gate import Ledger
 from openlab.ledger.nodes import SUPERVISOR, Entry, Node
 from openlab.ledger.objects import Objects
@@ -34,6 +34,16 @@ if TYPE_CHECKING:
     from openlab.supervisor.sessions.session import Session
 
 log = logging.getLogger("openlab")
+
+
+def _spare_the_disk(entry: logging.LogRecord) -> bool:
+    """A full disk is no fault of Openlab's, and has no room for tracebacks."""
+    if entry.exc_info and (error := entry.exc_info[1]) and is_disk_full(error):
+        entry.msg, entry.exc_info = f"{entry.msg}: the disk is full", None
+    return True
+
+
+log.addFilter(_spare_the_disk)
 
 
 class Supervisor:

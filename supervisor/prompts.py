@@ -32,6 +32,8 @@ in mid-turn, so decide, and say what you assumed.
 """
 LOW_BUDGET = "Openlab: your budget covers only a few more requests. Say what you found, now."
 LOW_TIME = "Openlab: your time is nearly up. Say what you found, now."
+LABEL = "[From "
+AGAIN = "Openlab: your saved session lacked this. If you have acted on it, do not do so twice."
 NO_SUBAGENT = "Openlab: your budget cannot cover a sub-agent just now. Do this yourself."
 
 
@@ -42,7 +44,7 @@ def instructions(role: Role) -> str:
 def relayed(message: Node) -> str:
     """Always behind a label: a CLI would run a leading `/` as a command."""
     sender = {SUPERVISOR: "Openlab", USER: "the person"}.get(message.actor, message.actor)
-    return f"[From {sender}]\n{message.data['text']}"
+    return f"{LABEL}{sender}]\n{message.data['text']}"
 
 
 def task(agent: Agent, approval: Approval | None, left_out: Mapping[str, str]) -> str:

@@ -80,6 +80,7 @@ class Runner:
         self.has_slot = False
         self._is_leaving = False
         self._is_dropped = False
+        self._is_session_checked = False  # Since its last process.
         self._held: Wait | None = None
         self._lent_for: str | None = None
         self._crash: str | None = None
@@ -260,6 +261,10 @@ class Runner:
             elif not self.has_slot:
                 await self._queue()
                 continue
+            elif not self._is_session_checked:
+                await resuming.requeue_forgotten(self.supervisor, agent, self.harness)
+                self._is_session_checked = True
+                continue
             elif self.briefing.is_due:
                 await self.briefing.prepare()
                 continue
@@ -292,7 +297,7 @@ class Runner:
         theirs = provisions.environment(
             workspace, self.supervisor.ledger, approval, self.charter.env
         )
-        self._crash, self._is_dropped = None, False
+        self._crash, self._is_dropped, self._is_session_checked = None, False, False
         self.meter.new_process()
         process, dialogue = launching.start(
             self._withheld(), agent, self.charter, self.harness, instructions, assignment, theirs

@@ -234,7 +234,7 @@ class Tree:
             case "redelivery":
                 waiting = [self.record.get(node.data["message"]), *agent.undelivered.values()]
                 agent.undelivered = {m.id: m for m in sorted(waiting, key=lambda m: m.seq)}
-                agent.unanswered.clear()
+                agent.unanswered = [m for m in agent.unanswered if m != node.data["message"]]
             case "answer":
                 agent.unanswered.clear()
             case "request":

@@ -9,7 +9,7 @@ from typing import Any
 
 import trio
 
-from openlab.errors import as_refusal, is_disk_full
+from openlab.errors import as_refusal
 from openlab.ledger.nodes import Entry, Node
 from openlab.ledger.record import Record
 from openlab.sandbox import snapshots
@@ -183,8 +183,7 @@ def own(supervisor: Supervisor, trial: Node, compute: Compute | None) -> None:
                 failed.final &= not disk.is_low(supervisor)  # With room, the same code may work.
                 kind, data = "failure", failed.to_json()
             except Exception as error:
-                if not is_disk_full(error):  # The trial's own failure says that.
-                    log.exception("%s failed", trial.id)
+                log.exception("%s failed", trial.id)
                 fault = as_refusal(error, "in .openlab/supervisor.log")
                 kind, data = "failure", Failed(fault, refunded=True).to_json()
             _record(

@@ -17,7 +17,7 @@ from typing import Any
 
 import trio
 
-from openlab.errors import Refusal, as_refusal
+from openlab.errors import Refusal, as_refusal, is_disk_full
 
 _IDLE_S = 60
 _LENGTH_BYTES = 8
@@ -96,7 +96,7 @@ def _work() -> None:
             answer = pkgutil.resolve_name(function)(*arguments, **keywords)
         except Exception as error:
             answer = as_refusal(error, "in .openlab/supervisor.log")
-            if answer is not error:
+            if answer is not error and not is_disk_full(error):
                 traceback.print_exc()
         with suppress(BrokenPipeError):  # The supervisor has died, and the input ends too.
             answers.write(_framed(answer))

@@ -14,6 +14,8 @@ from openlab.agents.claude.dialogue import ClaudeDialogue
 from openlab.agents.claude.fork import ClaudeFork
 from openlab.agents.cli import Cli, Saved
 from openlab.agents.harness import MCP_SERVER, Brief, Launch
+from openlab.agents.sessions.saved import by_claude
+from openlab.agents.sessions.tail import Tail
 from openlab.agents.sessions.usage import ClaudeUsage, Usage
 from openlab.settings import HarnessSettings
 
@@ -78,6 +80,9 @@ class Claude(Cli):
         base = self._home(home)
         found = next(base.glob(f".claude/projects/*/{glob.escape(session)}.jsonl"), None)
         return Saved(base, found.relative_to(base)) if found else None
+
+    def remembered(self, saved: Saved, mark: str) -> str | None:
+        return by_claude(Tail(*saved), mark)
 
     def place_for(self, name: str) -> PurePath:
         return PurePath(name)

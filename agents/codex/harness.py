@@ -18,6 +18,8 @@ from openlab.agents.codex.dialogue import CodexDialogue
 from openlab.agents.codex.fork import CodexFork
 from openlab.agents.codex.terminal import CodexTerminal
 from openlab.agents.harness import MCP_SERVER, Brief, Launch
+from openlab.agents.sessions.saved import by_codex
+from openlab.agents.sessions.tail import Tail
 from openlab.agents.sessions.usage import CodexUsage, Usage
 from openlab.settings import HarnessSettings
 
@@ -68,6 +70,9 @@ class Codex(Cli):
     def saved(self, home: Path, session: str) -> Saved | None:
         found = next(home.glob(f".codex/sessions/*/*/*/*-{glob.escape(session)}.jsonl"), None)
         return Saved(home, found.relative_to(home)) if found else None
+
+    def remembered(self, saved: Saved, mark: str) -> str | None:
+        return by_codex(Tail(*saved), mark)
 
     def place_for(self, name: str) -> PurePath:
         day = re.search(r"(\d{4})-(\d\d)-(\d\d)T", name)

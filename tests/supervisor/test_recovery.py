@@ -8,6 +8,7 @@ import subprocess
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from openlab import wire
 from openlab.ledger.gate import Ledger
@@ -244,6 +245,52 @@ def test_a_crashed_agent_is_resumed_until_it_has_crashed_too_often(lab, model):
     assert [a["state"] for a in lab.agents()] == ["done", "failed", "stopped"]
     assert "has ended: failed, it crashed too often" in model.requests[-1].news
     assert row["tokens"] == model.tokens() and not any(map(is_alive, processes))
+
+
+def tear(session, words):
+    """Cut short each line with those words, as a full disk does. Claude Code's queue keeps them."""
+    lines = session.read_text().splitlines()
+    torn = (
+        line[:40] if words in line and "queue-operation" not in line else line for line in lines
+    )
+    session.write_text("\n".join(torn) + "\n")
+
+
+@pytest.mark.parametrize("lost", ["<second>", "<task>", "the file"])
+def test_a_message_that_a_killed_cli_had_not_saved_is_given_again(lab, model, lost):
+    def script(request):
+        if RESUMED in request.text or request.step > 2:
+            return say("Finished.")
+        return blocked(("one", "two", "three")[request.step])
+
+    model.script = script
+    agent = lab.spawn("<task>", harness=model.harness)
+    for step, text in (("one", "<first>"), ("two", "<second>")):
+        until_blocked(lab, agent, step)
+        lab.call("agent tell", id=agent, text=text)
+        unblock(lab, agent, step)
+    until_blocked(lab, agent, "three")
+    until(lambda: "<second>" in model.requests[-1].text)
+    home = lab.copy_of(agent).parent / "home"
+    (session,) = (
+        *home.glob(".claude/projects/*/*.jsonl"),
+        *home.glob(".codex/sessions/**/*.jsonl"),
+    )
+    until(lambda: "at-three" in session.read_text(), "the session to be saved")
+    processes = processes_of(lab)
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.suspend()
+    session.unlink() if lost == "the file" else tear(session, lost)
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+    assert lab.wait(agent)["state"] == "done"
+    heard = model.requests[-1].text
+    assert all(words in heard for words in ("<task>", "<first>", "<second>"))
+    assert heard.count(lost if lost != "the file" else "<task>") == 1
+    assert "your saved session lacked this" in heard
 
 
 def test_recovery_ends_leftovers_and_never_signals_a_pid_from_the_record(lab, claude):
