@@ -14,12 +14,10 @@ import trio
 from openlab.sandbox.compute import local
 from openlab.sandbox.compute.job import Job, Outcome, Step
 from openlab.studies.data.links import Staged
-from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.script.jobs import Part
 from openlab.studies.trials import steps
 from openlab.supervisor.core import Supervisor
-from openlab.supervisor.processes import exit_of
 from openlab.supervisor.scripts import Rows, Script
 
 _TIMES_A_TRIAL = 20  # About as many as a trial's audit steps through.
@@ -60,7 +58,7 @@ class Applier:
 
     async def _of_model(self, own: Path, snapshot: str, params: Mapping[str, Any]) -> list[Any]:
         supervisor, study = self.supervisor, self.study
-        limits, hide = study.plan.run, Withheld.of(supervisor.workspace, supervisor.ledger).hidden()
+        limits, hide = study.plan.run, supervisor.withheld().hidden()
         job = Job(own, snapshot, [self._step(params)], limits.seconds, limits.memory_mb, hide)
         ended = await supervisor.jobs.run(job, self.compute) or Outcome("cancelled")
         if ended.reason != "ok":
@@ -101,20 +99,3 @@ async def gathered(
     finally:
         with trio.CancelScope(shield=True):
             await trio.to_thread.run_sync(shutil.rmtree, files, True)
-
-
-async def end(folder: Path) -> None:
-    """`remove`, once its jobs have ended. A job that is still ending writes into its folder."""
-    with trio.CancelScope(shield=True):
-        for handle in folder.glob("*/handle.json"):
-            local.cancel(handle.parent)
-            if warden := local.warden_of(handle.parent):
-                await exit_of(warden)
-    remove(folder)
-
-
-def remove(folder: Path) -> None:
-    """End the jobs in it and leave nothing, not even a log: the code has held the rows."""
-    for handle in folder.glob("*/handle.json"):
-        local.cancel(handle.parent)
-    shutil.rmtree(folder, ignore_errors=True)

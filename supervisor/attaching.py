@@ -17,7 +17,6 @@ import trio
 
 from openlab.agents.cli import Cli, Terminal
 from openlab.errors import as_refusal
-from openlab.studies.data.withheld import Withheld
 from openlab.supervisor import launching, prompts, transcript
 from openlab.supervisor.conversation import Conversation
 from openlab.supervisor.core import log
@@ -141,7 +140,7 @@ class _Attachment:
             place.brief(charter, agent.session, instructions, port)
         )
         assert isinstance(dialogue, Terminal)
-        withheld = Withheld.of(workspace, runner.supervisor.ledger)
+        withheld = runner.supervisor.withheld()
         own_env = {**self.screen.env, **own_env}
         env, box = launching.confine(withheld, charter, cli, place, own_env, port)
         return Process(pty.wrap(argv), env, box, charter.sandbox, port, pty.inner), dialogue

@@ -12,7 +12,6 @@ from openlab.ledger.nodes import Node
 from openlab.sandbox.compute.job import Job, Outcome
 from openlab.sandbox.compute.local import was_submitted
 from openlab.sandbox.compute.remote import Compute, Remote
-from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.trials import steps
 from openlab.supervisor.core import Supervisor
@@ -115,7 +114,7 @@ class Attempt:
         supervisor, study, limits = self.supervisor, self.study, self.study.plan.run
         if study.plan.is_temporal and self.compute and not was_submitted(folder):
             await self._work("probes:write", folder, self._draw)
-        hide = Withheld.of(supervisor.workspace, supervisor.ledger).hidden()
+        hide = supervisor.withheld().hidden()
         fits = steps.for_trial(supervisor.objects, study, self._task(salt), folder)
         job = Job(folder, self.snapshot, fits, limits.seconds, limits.memory_mb, hide)
         job = replace(job, cores=limits.cores if isinstance(self.compute, Remote) else 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,6 @@ from openlab.errors import Refusal
 from openlab.ledger.nodes import Node
 from openlab.sandbox.compute.job import Job, Outcome, output_of
 from openlab.sandbox.compute.remote import Compute, is_sandboxed
-from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
 from openlab.studies.script.jobs import Part
@@ -43,14 +41,11 @@ async def run(
     params = {**plan.params, **plan.run.check_params, **overrides}
     folder = supervisor.workspace.job_folder(f"check:{secrets.token_hex(6)}")
     check = _Check(supervisor, name, brief, dataset, snapshot, params, compute, folder)
-    try:
-        with supervisor.jobs.owning(folder):
-            write = (f"{_SMOKE}:write", supervisor.objects, dataset, plan, folder)
-            sample: Sample = await supervisor.workers.call(*write)
-            is_complete = await check.ends_well(sample, may_be_cut=seconds < plan.run.seconds)
-            log = steps.log_end(folder)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    with supervisor.errand(folder, asker.agent):
+        write = (f"{_SMOKE}:write", supervisor.objects, dataset, plan, folder)
+        sample: Sample = await supervisor.workers.call(*write)
+        is_complete = await check.ends_well(sample, may_be_cut=seconds < plan.run.seconds)
+        log = steps.log_end(folder)
     return {
         "study": name,
         "complete": is_complete,
@@ -114,7 +109,7 @@ class _Check:
         else:
             inputs = {"train": sample.train, "predict": sample.predict}
             step = steps.fit(objects, CHECK, {**task, "mode": "table"}, inputs)
-        hide = Withheld.of(supervisor.workspace, supervisor.ledger).hidden()
+        hide = supervisor.withheld().hidden()
         job = Job(folder, self.snapshot, [step], limits.seconds, limits.memory_mb, hide)
         ended = await supervisor.jobs.run(job, self.compute) or Outcome("cancelled")
         if ended.reason != "ok":

@@ -51,9 +51,8 @@ class Conversation:
                 readers.start_soon(self._read)
                 readers.start_soon(self._read_errors)
                 status = await self.process.wait()
-                readers.cancel_scope.deadline = (
-                    trio.current_time() + 1
-                )  # An orphan may hold a pipe.
+                # An orphan may hold a pipe.
+                readers.cancel_scope.deadline = trio.current_time() + 1
             self.is_over = True
             why = self._errors.strip().rpartition("\n")[2]
             self.runner.crashed(f"its process exited with status {status}: {why}".strip(": "))
@@ -122,7 +121,7 @@ class Conversation:
         if isinstance(event, ev.Said | ev.Called | ev.Rested) and _is_main(event):
             self.mailbox.carried()  # The request may have been too quick to be seen in flight.
         if isinstance(event, ev.Said | ev.Called | ev.Returned):
-            runner.supervisor.saw(agent, event)
+            runner.supervisor.saw(agent, event, self.subagents.live.get(event.thread))
         match event:
             case ev.Session() if event.id != agent.session:
                 runner.supervisor.note("state", agent, {"state": agent.state, "session": event.id})
@@ -152,16 +151,8 @@ class Conversation:
             case ev.Delivered() if event.message in agent.undelivered:
                 self.is_resting = False
                 self.mailbox.taken(event.message)
-            case ev.Said():
-                self.last_words = event.text if event.thread == ev.MAIN else self.last_words
-                self._log("said", event.text, event.thread)
-            case ev.Called():
-                action = f"{event.tool} {event.text}"
-                if subagent := self.subagents.live.get(event.thread):
-                    subagent.last_action = action[:200]
-                self._log("called", action, event.thread)
-            case ev.Returned():
-                self._log("error" if event.is_error else "returned", event.text, event.thread)
+            case ev.Said() if event.thread == ev.MAIN:
+                self.last_words = event.text
             case ev.SubagentStarted():
                 self.subagents.start(event)
             case ev.SubagentEnded():
@@ -184,5 +175,5 @@ class Conversation:
         else:
             runner.end("failed", event.error)
 
-    def _log(self, kind: str, text: str, thread: str = ev.MAIN) -> None:
-        transcript.write(self.runner.supervisor.workspace, self.runner.agent, kind, text, thread)
+    def _log(self, kind: str, text: str) -> None:
+        transcript.write(self.runner.supervisor.workspace, self.runner.agent, kind, text)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,9 +19,12 @@ from openlab.ledger.gate import Ledger
 from openlab.ledger.nodes import SUPERVISOR, Entry, Node
 from openlab.ledger.objects import Objects
 from openlab.settings import Settings
+from openlab.studies.data.withheld import Withheld
+from openlab.studies.proposals.approval import Approval
+from openlab.supervisor import transcript
 from openlab.supervisor.dispatch import Dispatch
 from openlab.supervisor.guards import TreeGuards
-from openlab.supervisor.jobs import Jobs
+from openlab.supervisor.jobs import Jobs, discard
 from openlab.supervisor.provider import Provider
 from openlab.supervisor.rent import Rent
 from openlab.supervisor.tree import STEERING, Agent, Tree
@@ -135,12 +138,15 @@ class Supervisor:
             Entry("message", agent.id, {"about": about, "text": text, **more}, sender)
         )
 
-    def saw(self, agent: Agent, event: ev.Said | ev.Called | ev.Returned) -> None:
+    def saw(
+        self, agent: Agent, event: ev.Said | ev.Called | ev.Returned, subagent: Agent | None
+    ) -> None:
         """Take in what an agent, or a sub-agent in its process, has said or done."""
         agent.activity.saw(event, trio.current_time())
+        transcript.write_event(self.workspace, agent, event)
         if isinstance(event, ev.Called):
-            if event.thread == ev.MAIN:
-                agent.last_action = f"{event.tool} {event.text}"[:200]
+            if caller := agent if event.thread == ev.MAIN else subagent:
+                caller.last_action = f"{event.tool} {event.text}"[:200]
             if bypassed := agent.activity.bypassed:  # At once: it may end before anyone looks.
                 self.flag(agent, "BYPASS", bypassed[0])
         elif isinstance(event, ev.Said) and event.thread == ev.MAIN and agent.unanswered:
@@ -167,8 +173,31 @@ class Supervisor:
             self.note("state", agent, {"state": ending, "reason": reason})
 
     def cancel_trials(self, agent: Agent) -> None:
-        for trial in agent.trials:
-            self.jobs.cancel(self.workspace.job_folder(trial))
+        for folder in (*map(self.workspace.job_folder, agent.trials), *agent.errands):
+            self.jobs.cancel(folder)
+
+    @contextmanager
+    def errand(self, folder: Path, agent: Agent | None) -> Iterator[None]:
+        """Around a job that is no trial, and leaves nothing. It ends with the agent that asked."""
+        errands = agent.errands if agent else set()
+        errands.add(folder)
+        try:
+            with self.jobs.owning(folder):
+                if agent and (agent.id not in self.runners or self.runners[agent.id].ending):
+                    self.jobs.cancel(folder)
+                yield
+        finally:
+            discard(folder)
+            errands.discard(folder)
+            self.announce()
+
+    def withheld(self) -> Withheld:
+        return Withheld.of(self.workspace, self.ledger)
+
+    def approval_of(self, agent: Agent) -> Approval | None:
+        """With the follow-up branches that have been opened so far."""
+        id_ = agent.data["approval"]
+        return Approval.of(self.ledger.get(id_)).followed(self.ledger) if id_ else None
 
     def queued_for(self, agent: Agent) -> str | None:
         """If all its trials wait for a GPU or a scheduler: what one of them waits for."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-import shutil
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -20,7 +19,7 @@ from openlab.sandbox.compute.local import Local
 from openlab.sandbox.listing import scan
 from openlab.studies.data import limits, places, pools, vault
 from openlab.studies.data.limits import NOT_TAKEN
-from openlab.studies.data.withheld import Withheld, source_path
+from openlab.studies.data.withheld import source_path
 from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
 from openlab.studies.plans.seal import Sealed
@@ -135,19 +134,16 @@ async def _table(
     listing = scan(recipe.parent, lambda path: True)
     snapshot = snapshots.take(supervisor.objects, listing, listing.executable)
     folder = supervisor.workspace.job_folder(f"recipe:{secrets.token_hex(6)}")
-    hide = Withheld.of(supervisor.workspace, supervisor.ledger).hidden()
+    hide = supervisor.withheld().hidden()
     step = Step("recipe", ["{python}", recipe.name], {})
     job = Job(folder, snapshot, [step], plan.run.seconds, plan.run.memory_mb, hide)
-    try:
-        with supervisor.jobs.owning(folder):
-            outcome = await supervisor.jobs.run(job, compute) or Outcome("cancelled")
-            if outcome.reason != "ok":
-                raise steps.failure(f"the recipe {recipe.name}", plan, outcome, folder, NOT_TAKEN)
-            table = folder / "data.csv"
-            await trio.to_thread.run_sync(_collect, recipe, output_of(folder, "recipe"), table)
-            yield table, {"recipe": snapshot}
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    with supervisor.errand(folder, None):
+        outcome = await supervisor.jobs.run(job, compute) or Outcome("cancelled")
+        if outcome.reason != "ok":
+            raise steps.failure(f"the recipe {recipe.name}", plan, outcome, folder, NOT_TAKEN)
+        table = folder / "data.csv"
+        await trio.to_thread.run_sync(_collect, recipe, output_of(folder, "recipe"), table)
+        yield table, {"recipe": snapshot}
 
 
 def _collect(recipe: Path, output: Path, table: Path) -> None:

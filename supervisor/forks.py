@@ -17,7 +17,6 @@ from openlab.agents.dialogue import Dialogue
 from openlab.agents.sessions.tail import READ_BYTES_MAX
 from openlab.agents.sessions.usage import Spent
 from openlab.budgets.prices import Tokens
-from openlab.studies.data.withheld import Withheld
 from openlab.supervisor import launching
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.core import Supervisor
@@ -77,7 +76,7 @@ class Fork:
                     await trio.sleep(0.25)
                 launch = self.cli.fork(place.brief(self.charter, session, instructions), self.copy)
                 launch.dialogue.prompt("question", question)
-                withheld = Withheld.of(supervisor.workspace, supervisor.ledger)
+                withheld = supervisor.withheld()
                 env, box = launching.confine(withheld, self.charter, self.cli, place, launch.env)
                 process = Process(launch.argv, env, box, self.charter.sandbox)
                 try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,23 @@ from openlab.sandbox.compute.remote import Compute, Remote
 from openlab.supervisor.dispatch import Dispatch
 from openlab.supervisor.processes import end_marked, exit_of
 from openlab.supervisor.queue import Machine, Need, Queue
+
+
+def discard(folder: Path) -> None:
+    """Tell the jobs in it to end, and leave nothing, not even a log."""
+    for inner in local.jobs_in(folder):
+        local.cancel(inner)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+async def end_and_discard(folder: Path) -> None:
+    """A job that is still ending writes into its folder, so this waits for them first."""
+    with trio.CancelScope(shield=True):
+        for inner in local.jobs_in(folder):
+            local.cancel(inner)
+            if warden := local.warden_of(inner):
+                await exit_of(warden)
+    discard(folder)
 
 
 @dataclass

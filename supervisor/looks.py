@@ -13,7 +13,7 @@ from openlab.studies.data.vault import Opened
 from openlab.studies.looks import count
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.trials import start
-from openlab.supervisor import applying, datasets
+from openlab.supervisor import applying, datasets, jobs
 from openlab.supervisor.applying import Applier
 from openlab.supervisor.core import Supervisor, log
 
@@ -42,7 +42,7 @@ async def take(
             try:
                 scores = await _scores(supervisor, study, look, holdouts, opened, compute)
             finally:
-                applying.remove(supervisor.workspace.job_folder(look.id))
+                await jobs.end_and_discard(supervisor.workspace.job_folder(look.id))
             _end(supervisor, look, "looked", scores)
         except Refusal as refusal:
             _fail(supervisor, look, refusal)
@@ -63,7 +63,7 @@ def recover(supervisor: Supervisor) -> None:
     """The keys died with the last supervisor, so its looks and predictions cannot be adopted."""
     for kind in ("look", "predict"):
         for folder in supervisor.workspace.state.glob(f"jobs/{kind}-*"):
-            applying.remove(folder)
+            jobs.discard(folder)
     for look in count.unfinished(supervisor.ledger):
         _fail(supervisor, look, _CUT_OFF)
     supervisor.start(partial(datasets.lock_up, supervisor))  # It may have died just after a pin.

@@ -160,7 +160,7 @@ class Meter:
         return price or prices.UNKNOWN
 
     def _book(self, agent: Agent, model: str, more: Tokens, price: Price) -> None:
-        charge = _with(agent.charge, model, more, None if model in self.unpriced else price)
+        charge = with_tokens(agent.charge, model, more, None if model in self.unpriced else price)
         self._supervisor.note("charge", agent, charge)
 
 
@@ -176,7 +176,7 @@ def book_aside(
     """
     charge = agent.charge
     for model, tokens in totals.items():
-        charge = _with(charge, f"btw:{model}", tokens, priced[model])
+        charge = with_tokens(charge, f"btw:{model}", tokens, priced[model])
     cost = total_of(charge).microusd - total_of(agent.charge).microusd
     supervisor.note("charge", agent, charge)
     return cost
@@ -187,7 +187,9 @@ def book_estimate(supervisor: Supervisor, agent: Agent, likely: Amount) -> None:
     supervisor.note("charge", agent, {**agent.charge, "estimated": estimated[:2]})
 
 
-def _with(charge: dict[str, Any], name: str, more: Tokens, price: Price | None) -> dict[str, Any]:
+def with_tokens(
+    charge: dict[str, Any], name: str, more: Tokens, price: Price | None
+) -> dict[str, Any]:
     models = charge.get("models", {})
     before = models.get(name, {"tokens": {}, "microusd": 0})
     entry = {

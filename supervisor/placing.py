@@ -10,7 +10,6 @@ from openlab.sandbox.compute.local import Local
 from openlab.sandbox.compute.remote import Compute, Remote
 from openlab.settings import LOCAL, Settings
 from openlab.studies.plans.plan import Plan
-from openlab.studies.proposals.approval import Approval
 from openlab.studies.script import jobs
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.tree import Agent
@@ -52,11 +51,10 @@ class Placer:
 
     def _of_branch(self) -> str | None:
         """A lead takes the first that a branch names, so `start` runs where its rivals do."""
-        if not self.agent or not self.agent.data["approval"]:
+        if not (self.agent and (approval := self.supervisor.approval_of(self.agent))):
             return None
-        ledger, own = self.supervisor.ledger, self.agent.data["branch"]
-        branches = Approval.of(ledger.get(self.agent.data["approval"])).followed(ledger).proposal
-        named = (each.compute for each in branches.branch if own in (None, each.id))
+        own = self.agent.data["branch"]
+        named = (each.compute for each in approval.proposal.branch if own in (None, each.id))
         return next(filter(None, named), None)
 
     def wants(self, remote: Remote, plan: Plan) -> Wants:

@@ -80,9 +80,8 @@ class Queue:
             if turn.need.gpus and (is_gpu_awaited or len(free) < turn.need.gpus):
                 is_gpu_awaited = True
             elif not running or self._fits([each.need for each in (*running, turn)]):
-                turn.gpus = free[
-                    : turn.need.gpus
-                ]  # One that is larger than the machine runs alone.
+                # One that is larger than the machine runs alone.
+                turn.gpus = free[: turn.need.gpus]
                 turn.begun.set()
             else:
                 return

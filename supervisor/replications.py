@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import secrets
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +21,7 @@ from openlab.sandbox.compute.job import Job, Outcome, Step, output_of
 from openlab.sandbox.listing import scan
 from openlab.studies import replication
 from openlab.studies.data import limits, pools
-from openlab.studies.data.withheld import Withheld, source_path
+from openlab.studies.data.withheld import source_path
 from openlab.studies.replication import verdicts
 from openlab.studies.replication.approval import Approved
 from openlab.studies.replication.plan import REPORTED, SCORED, Download, Plan
@@ -89,17 +88,14 @@ class Replication:
 
     async def _from_recipe(self, code: str, file: str, inputs: dict[str, Path]) -> dict[str, Any]:
         folder = self.supervisor.workspace.job_folder(f"recipe:{secrets.token_hex(6)}")
-        try:
-            with self.supervisor.jobs.owning(folder):
-                step = Step("recipe", ["{python}", file], inputs)
-                await self._run(folder, code, [step], f"recipes/{file}", "Nothing was approved.")
-                made = output_of(folder, "recipe") / "data.csv"
-                if made.is_symlink() or not made.is_file():
-                    fix = "Have it write $OPENLAB_OUT/data.csv."
-                    raise limits.bad_data(f"recipes/{file} left no table", fix)
-                return await self._stage(made)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        with self.supervisor.errand(folder, None):
+            step = Step("recipe", ["{python}", file], inputs)
+            await self._run(folder, code, [step], f"recipes/{file}", "Nothing was approved.")
+            made = output_of(folder, "recipe") / "data.csv"
+            if made.is_symlink() or not made.is_file():
+                fix = "Have it write $OPENLAB_OUT/data.csv."
+                raise limits.bad_data(f"recipes/{file} left no table", fix)
+            return await self._stage(made)
 
     async def _stage(self, table: Path) -> dict[str, Any]:
         workers, workspace = self.supervisor.workers, self.supervisor.workspace
@@ -112,7 +108,7 @@ class Replication:
         self, folder: Path, code: str, parts: Sequence[Step], what: str, meaning: str
     ) -> Outcome:
         supervisor, limit = self.supervisor, self.plan.run
-        hide = Withheld.of(supervisor.workspace, supervisor.ledger).hidden()
+        hide = supervisor.withheld().hidden()
         job = Job(folder, code, parts, limit.seconds, limit.memory_mb, hide)
         outcome = await supervisor.jobs.run(job, self.asker.compute) or Outcome("cancelled")
         if outcome.reason != "ok":
@@ -158,7 +154,7 @@ class Replication:
         supervisor, method, code = self.supervisor, run.data["method"], run.data["snapshot"]
         checks, folds = self.plan.checks_of(method), approved.rows.data["folds"]
         folder, objects = supervisor.workspace.job_folder(run.id), supervisor.objects
-        with supervisor.jobs.owning(folder):
+        with supervisor.errand(folder, self.asker.agent):
             parts = [self._step(str(at), fold, method) for at, fold in enumerate(folds)]
             spent = "There is no score, and the trial is spent."
             outcome = await self._run(folder, code, parts, f"methods/{method}.py", spent)

@@ -19,6 +19,7 @@ from openlab.studies.trials.references import Side
 from openlab.supervisor.attempts import Attempt, Failed, keeping_nothing
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.placing import Placer
+from openlab.supervisor.tree import Agent
 
 T = TypeVar("T")
 _MORE_SEEDS = 2
@@ -40,7 +41,7 @@ async def reproduce(supervisor: Supervisor, result: Node, placer: Placer, actor:
         supervisor.ledger.append(Entry("reproduction", result.data["study"], data, actor))
         return bool(matches)
 
-    return await _owned(supervisor, f"reproduce:{result.hash[:6].hex()}", rerun)
+    return await _owned(supervisor, f"reproduce:{result.hash[:6].hex()}", placer.agent, rerun)
 
 
 async def repeat(
@@ -66,7 +67,7 @@ async def repeat(
                 shutil.rmtree(own, ignore_errors=True)
                 ledger.append(Entry("repeat", name, {**data, "of": node.id}, actor))
 
-    await _owned(supervisor, f"repeat:{name}", add_seeds)
+    await _owned(supervisor, f"repeat:{name}", placer.agent, add_seeds)
 
 
 def is_repeating(supervisor: Supervisor, study: str) -> bool:
@@ -104,19 +105,20 @@ def _told(failed: Failed, meaning: str) -> Refusal:
     return failed.error
 
 
-async def _owned(supervisor: Supervisor, name: str, work: Callable[[Path], Awaitable[T]]) -> T:
-    """It goes on if whoever asked goes away. What a crash left running, the next call adopts."""
+async def _owned(
+    supervisor: Supervisor, name: str, asker: Agent | None, work: Callable[[Path], Awaitable[T]]
+) -> T:
+    """It goes on if the command that asked is ended. What a crash left, the next call adopts."""
     folder = supervisor.workspace.job_folder(name)
     ended: Future[T] = Future()
 
     async def see_through() -> None:
         async with supervisor.lock(name):
-            with supervisor.jobs.owning(folder):
+            with supervisor.errand(folder, asker):
                 try:
                     ended.set_result(await work(folder))
                 except Exception as error:
                     ended.set_exception(error)
-            shutil.rmtree(folder, ignore_errors=True)
 
     supervisor.start(see_through)
     await supervisor.until(ended.done)

@@ -33,7 +33,8 @@ async def requeue_forgotten(supervisor: Supervisor, agent: Agent, harness: Harne
     if not (isinstance(harness, Cli) and agent.session):
         return
     saved = harness.saved(launching.home_of(supervisor.workspace, agent), agent.session)
-    known = saved and await trio.to_thread.run_sync(harness.remembered, saved, prompts.LABEL)
+    read = harness.remembered
+    known = await trio.to_thread.run_sync(read, saved, prompts.LABEL) if saved else None
     if known is None:
         _start_afresh(supervisor, agent)
         return

@@ -19,18 +19,14 @@ from openlab.agents.events import MAIN
 from openlab.agents.harness import Harness
 from openlab.agents.states import Ending, State
 from openlab.budgets.accounts import Amount
-from openlab.errors import Refusal, as_refusal, is_disk_full
-from openlab.sandbox.compute.local import Local
-from openlab.studies.data.withheld import Withheld
-from openlab.studies.proposals.approval import Approval
+from openlab.errors import as_refusal, is_disk_full
 from openlab.supervisor import (
     launching,
+    outset,
     prompts,
-    provisions,
     restarts,
     resuming,
     slots,
-    starts,
     transcript,
 )
 from openlab.supervisor.branches import BranchRules
@@ -43,7 +39,6 @@ from openlab.supervisor.gatekeeper import Gatekeeper
 from openlab.supervisor.logins import LoginTurn
 from openlab.supervisor.machine import disk
 from openlab.supervisor.meter import Meter
-from openlab.supervisor.placing import Placer
 from openlab.supervisor.provider import Provider, Wait
 from openlab.supervisor.service import Listener
 from openlab.supervisor.tree import Agent
@@ -131,6 +126,11 @@ class Runner:
     def is_lent(self) -> bool:
         return bool(self._lent_for or self.shut_for)
 
+    @property
+    def is_closing(self) -> bool:
+        """Whether it is ending, or being left to the next supervisor."""
+        return bool(self.ending or self._is_leaving)
+
     @asynccontextmanager
     async def without_process(self, reason: str) -> AsyncIterator[None]:
         """Lend out the CLI's session. The body starts once the agent has no process, and its
@@ -172,7 +172,6 @@ class Runner:
         supervisor, agent = self.supervisor, self.agent
         try:
             await self._prepare()
-            await self._await_start()
             async with trio.open_nursery() as nursery:
                 socket = launching.socket_of(supervisor.workspace, agent)
                 nursery.start_soon(Listener(supervisor, socket, agent).serve)
@@ -195,58 +194,21 @@ class Runner:
         """Returns whether it is over for this agent anyway."""
         if self.agent.pause:
             self.move("paused", self.agent.pause_reason, is_ticking=False)
-        await self.supervisor.until(lambda: self.ending or self._is_leaving or not self.agent.pause)
-        return bool(self.ending or self._is_leaving)
-
-    def _approval(self) -> Approval | None:
-        id_ = self.agent.data["approval"]
-        ledger = self.supervisor.ledger
-        return Approval.of(ledger.get(id_)).followed(ledger) if id_ else None
-
-    def _withheld(self) -> Withheld:
-        return Withheld.of(self.supervisor.workspace, self.supervisor.ledger)
+        await self.supervisor.until(lambda: self.is_closing or not self.agent.pause)
+        return self.is_closing
 
     async def _prepare(self) -> None:
-        supervisor, agent = self.supervisor, self.agent
-        if supervisor.ledger.first("message", agent.id, about="task"):
+        if self.supervisor.ledger.first("message", self.agent.id, about="task"):
             self.rules.recall()
         else:
-            shutil.rmtree(supervisor.workspace.agent_copy(agent.id), ignore_errors=True)
-            changes = (
-                [] if agent.parent else provisions.head_start(supervisor.ledger, self._approval())
-            )
-            left_out = await trio.to_thread.run_sync(
-                launching.seed, self._withheld(), agent, changes
-            )
-            supervisor.tell(agent, "task", prompts.task(agent, self._approval(), left_out))
+            await outset.equip(self.supervisor, self.agent)
         self.seeded.set()
-
-    async def _await_start(self) -> None:
-        """A proposal's lead spends nothing before the code as it was sealed has been scored."""
-        supervisor, charter, approval = self.supervisor, self.charter, self._approval()
-        if approval is None or self.agent.parent or self.agent.children:
-            return
-        here = Local(supervisor.objects, charter.sandbox, charter.env)
-        placer = Placer(supervisor, charter.settings, here, self.agent)
-        try:
-            study = await starts.begin_for(supervisor, approval, placer)
-        except Refusal as refusal:
-            self.end("failed", f"{refusal.message}. {refusal.fix}")
-            return
-        if starts.is_running(supervisor, study):
-            self.move("starting", "until start has been scored", is_ticking=False)
-        await supervisor.until(
-            lambda: self.ending or self._is_leaving or not starts.is_running(supervisor, study)
-        )
-        if self.ending:
-            supervisor.jobs.cancel(starts.folder_of(supervisor, study))
-        elif not self._is_leaving and (why := starts.lacking(supervisor, study, approval)):
-            self.end("failed", why)
+        await outset.score_start(self)
 
     async def _live(self) -> None:
         """The times between its processes. One is started only when there is a message for it."""
         agent = self.agent
-        while self._lent_for or not (self.ending or self._is_leaving):
+        while self._lent_for or not self.is_closing:
             self._check_minutes()
             if self._lent_for:
                 self.move("waiting", self._lent_for, is_ticking=False)
@@ -282,26 +244,16 @@ class Runner:
             reason = "queued: as many agents as the limit allows are working"
             self.move("starting", reason, is_ticking=False)
         await self.supervisor.until(
-            lambda: self.ending or self._is_leaving or self.agent.pause or slots.is_next(self)
+            lambda: self.is_closing or self.agent.pause or slots.is_next(self)
         )
         self.has_slot = not self.agent.pause
         self.supervisor.announce()
 
     async def _converse(self) -> None:
         """One process, from its start to its end."""
-        agent = self.agent
-        instructions = prompts.instructions(self.charter.role(agent.data["role"]))
-        workspace, approval = self.supervisor.workspace, self._approval()
-        instructions += provisions.notes(workspace.root)
-        assignment = prompts.assignment(agent, approval)
-        theirs = provisions.environment(
-            workspace, self.supervisor.ledger, approval, self.charter.env
-        )
         self._crash, self._is_dropped, self._is_session_checked = None, False, False
         self.meter.new_process()
-        process, dialogue = launching.start(
-            self._withheld(), agent, self.charter, self.harness, instructions, assignment, theirs
-        )
+        process, dialogue = outset.start_process(self)
         conversation = self.conversation = Conversation(self, process, dialogue)
         async with trio.open_nursery() as nursery:
             try:
@@ -374,7 +326,7 @@ class Runner:
         self._check_minutes()
         if self.rules.is_over(not (conversation.is_resting or agent.pause or self._held)):
             self.end("done", self.rules.met or "")
-        if self.ending or self._crash or self._lent_for or self._is_leaving or self._is_dropped:
+        if self.is_closing or self._crash or self._lent_for or self._is_dropped:
             return False
         self._held = None
         if not (agent.pause or self.shut_for):
@@ -450,7 +402,7 @@ class Runner:
         summary = self.rules.summary(self._last_words)
         clock = [round(self.clock.used_s(trio.current_time()), 3), False]
         supervisor.cancel_trials(agent)
-        await supervisor.until(lambda: not agent.live_children() and not agent.trials)
+        await supervisor.until(lambda: not (agent.live_children() or agent.trials or agent.errands))
         transcript.write(supervisor.workspace, agent, "ended", f"{state}: {reason}".strip(": "))
         above = supervisor.runners.get(agent.parent.id) if agent.parent else None
         with supervisor.ledger.transaction():  # Or the parent could be done between the two.

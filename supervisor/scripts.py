@@ -40,7 +40,7 @@ async def ready(
     """Refuse what cannot run, before anything is spent. Returns its environment's packages."""
     workspace, study = supervisor.workspace, seal.sealed(supervisor.ledger, name)
     environment = jobs.environment(plan, workspace.root, compute.shell.get("HOME"))
-    secret = [*Withheld.of(workspace, supervisor.ledger).sources, workspace.state]
+    secret = [*supervisor.withheld().sources, workspace.state]
     if isinstance(compute, Remote) and not plan.evaluation.evaluator:  # Only that runs here.
         runnable.require_apart(name, environment, secret)
     else:
@@ -102,7 +102,7 @@ class Script:
 
     @cached_property
     def _withheld(self) -> Withheld:
-        return Withheld.of(self.supervisor.workspace, self.supervisor.ledger)
+        return self.supervisor.withheld()
 
     async def scores(self, study: Sealed, folder: Path) -> dict[str, Any]:
         """A trial on the research rows: the data of its result."""

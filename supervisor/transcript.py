@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from openlab import files
-from openlab.agents.events import MAIN
+from openlab.agents.events import MAIN, Called, Returned, Said
 from openlab.supervisor.tree import Agent
 from openlab.workspace import Workspace
 
@@ -28,6 +28,15 @@ def write(workspace: Workspace, agent: Agent, kind: str, text: str, thread: str 
         files.append_bounded(
             path_of(workspace, agent), json.dumps(entry).encode() + b"\n", _BYTES_MAX
         )
+
+
+def write_event(workspace: Workspace, agent: Agent, event: Said | Called | Returned) -> None:
+    kind, text = "said", event.text
+    if isinstance(event, Called):
+        kind, text = "called", f"{event.tool} {event.text}"
+    elif isinstance(event, Returned):
+        kind = "error" if event.is_error else "returned"
+    write(workspace, agent, kind, text, event.thread)
 
 
 def read(workspace: Workspace, agent: Agent, last: int) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from openlab.agents.states import ENDED, State
@@ -41,6 +42,7 @@ class Agent:
     children: list[Agent] = field(default_factory=list)
     undelivered: dict[str, Node] = field(default_factory=dict)
     trials: set[str] = field(default_factory=set)  # Unfinished ones.
+    errands: set[Path] = field(default_factory=set)  # The folders of its checks and reruns.
     best: Node | None = None
     is_resting: bool = False  # Its last turn has ended.
     is_left: bool = False  # No supervisor has charge of it, and its bill is settled.

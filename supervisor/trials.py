@@ -17,7 +17,6 @@ from openlab.sandbox.compute import remote
 from openlab.sandbox.compute.local import Local
 from openlab.sandbox.compute.remote import Compute, Remote
 from openlab.settings import LOCAL
-from openlab.studies.data.withheld import Withheld
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
@@ -45,7 +44,7 @@ class Asker:
 
 
 async def snapshot(supervisor: Supervisor, root: Path, name: str, plan: Plan) -> code.Taken:
-    objects, withheld = supervisor.objects, Withheld.of(supervisor.workspace, supervisor.ledger)
+    objects, withheld = supervisor.objects, supervisor.withheld()
     return await trio.to_thread.run_sync(code.take, objects, withheld, root, name, plan.is_script)
 
 

@@ -14,7 +14,6 @@ from openlab.errors import Refusal
 from openlab.sandbox.compute.job import Job, Outcome, Step, log_of, output_of
 from openlab.sandbox.compute.local import Local
 from openlab.sandbox.environments import Environment
-from openlab.studies.data.withheld import Withheld
 from openlab.supervisor.core import Supervisor
 
 _SECONDS, _MEMORY_MB, _PDF_BYTES_MAX = 300, 2048, 200 << 20
@@ -58,7 +57,7 @@ async def typeset(
     workspace = supervisor.workspace
     folder = workspace.job_folder(f"latex:{secrets.token_hex(6)}")
     step = Step("latex", ["sh", "-c", _SCRIPT, "sh", main], {})
-    hide = Withheld.of(workspace, supervisor.ledger).hidden()
+    hide = supervisor.withheld().hidden()
     job = Job(
         folder,
         sources,
@@ -68,15 +67,12 @@ async def typeset(
         hide,
         _environment(workspace.root, search_path),
     )
-    try:
-        with supervisor.jobs.owning(folder):
-            outcome = await supervisor.jobs.run(job, compute) or Outcome("cancelled")
-            out, pdf = output_of(folder, "latex"), Path(main).with_suffix(".pdf")
-            if outcome.reason != "ok" or not (out / pdf).exists():
-                raise _failure(outcome, files.tail(log_of(folder), 20_000), main, shown_as)
-            return await trio.to_thread.run_sync(files.read_inside, out, pdf, _PDF_BYTES_MAX)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+    with supervisor.errand(folder, None):
+        outcome = await supervisor.jobs.run(job, compute) or Outcome("cancelled")
+        out, pdf = output_of(folder, "latex"), Path(main).with_suffix(".pdf")
+        if outcome.reason != "ok" or not (out / pdf).exists():
+            raise _failure(outcome, files.tail(log_of(folder), 20_000), main, shown_as)
+        return await trio.to_thread.run_sync(files.read_inside, out, pdf, _PDF_BYTES_MAX)
 
 
 def _failure(outcome: Outcome, log: str, main: str, shown_as: str) -> Refusal:

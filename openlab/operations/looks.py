@@ -22,7 +22,7 @@ from openlab.studies.looks import count
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
 from openlab.studies.plans.seal import Sealed
-from openlab.supervisor import applying, datasets, looks
+from openlab.supervisor import applying, datasets, jobs, looks
 from openlab.supervisor.applying import Applier
 
 Json = dict[str, Any]
@@ -144,7 +144,7 @@ async def applied(
     folder = call.workspace.job_folder(f"predict:{secrets.token_hex(6)}")
     binding = pools.binding(call.record, call.root, study.name)
     async with AsyncExitStack() as cleanup:
-        cleanup.push_async_callback(applying.end, folder)
+        cleanup.push_async_callback(jobs.end_and_discard, folder)
         arguments = call.workspace, study, data, history, binding, folder
         laid = await applying.work(call.supervisor, "newer:to_predict", *arguments)
         if "files" in laid:

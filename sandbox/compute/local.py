@@ -25,6 +25,7 @@ from openlab.sandbox.compute.orders import Orders
 from openlab.sandbox.environments import Environment
 
 TICKET = "ticket.json"  # In the folder of a job that runs on another machine.
+_THEIRS = ("code", "steps", "feeds")  # In a job's folder.
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,12 @@ def was_submitted(folder: Path) -> bool:
     return (folder / "handle.json").exists() or (folder / TICKET).exists()
 
 
+def jobs_in(folder: Path) -> list[Path]:
+    """It and the further runs inside it, if submitted. Never a folder that study code named."""
+    inner = (path for path in folder.glob("*/") if path.name not in _THEIRS and path.is_dir())
+    return [folder] * was_submitted(folder) + [job for path in inner for job in jobs_in(path)]
+
+
 def is_unguarded(folder: Path) -> bool:
     """Whether a job that has no live warden may have had one that was killed."""
     return (folder / "job.json").exists() and not (folder / "exit.json").exists()
@@ -128,7 +135,7 @@ def outcome(folder: Path) -> Outcome:
 
 def clean_up(folder: Path) -> None:
     """Leave only the log."""
-    for name in ("code", "steps", "feeds"):
+    for name in _THEIRS:
         shutil.rmtree(folder / name, ignore_errors=True)
     for inner in (*folder.glob("*/job.json"), *folder.glob(f"*/{TICKET}")):
         clean_up(inner.parent)  # A further run for the same result.

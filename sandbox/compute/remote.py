@@ -16,7 +16,7 @@ from openlab.ledger.objects import Objects
 from openlab.sandbox import bubblewrap
 from openlab.sandbox.compute.backend import Backend, Site, Status
 from openlab.sandbox.compute.job import Job
-from openlab.sandbox.compute.local import TICKET, Local
+from openlab.sandbox.compute.local import TICKET, Local, jobs_in
 from openlab.sandbox.environments import Environment
 from openlab.settings import LOCAL, ComputeSettings
 
@@ -120,9 +120,7 @@ class Ticket:
 
 def ran(objects: Objects, folder: Path) -> dict[str, Any]:
     """What the record keeps of the jobs that ran elsewhere for one result. Empty if none did."""
-    # Not at any depth: below `steps`, study code chooses the names.
-    paths = [path for above in ("", "*/", "seed-*/again/") for path in folder.glob(above + TICKET)]
-    tickets = filter(None, (Ticket.read(objects, path) for path in paths))
+    tickets = filter(None, (Ticket.read(objects, job / TICKET) for job in jobs_in(folder)))
     ended = [ticket.ended for ticket in tickets if ticket.ended and ticket.ended.starts]
     requeued = sum(status.starts - 1 for status in ended)
     return {"sandboxed": all(s.sandboxed for s in ended), "requeued": requeued} if ended else {}

@@ -13,7 +13,7 @@ from openlab.budgets import prices
 from openlab.budgets.accounts import Amount, Shortfall
 from openlab.budgets.forecast import Forecast
 from openlab.budgets.prices import Price, Tokens
-from openlab.supervisor import daily
+from openlab.supervisor import daily, meter
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.tree import Agent
@@ -104,21 +104,10 @@ class Bill:
         self, charge: dict[str, Any], agent: Agent, model: str, tokens: Tokens, price: Price | None
     ) -> dict[str, Any]:
         """`read` is how far the files have been charged, perhaps by an earlier supervisor."""
-        seen = self._seen[agent.id, model] = self._seen.get((agent.id, model), Tokens()).plus(
-            tokens
-        )
+        key = (agent.id, model)
+        seen = self._seen[key] = self._seen.get(key, Tokens()).plus(tokens)
         read = Tokens(*charge.get("read", {}).get(model, ()))
         if not any(more := seen.beyond(read)):
             return charge
-        before = charge.get("models", {}).get(model, {"tokens": {}, "microusd": 0})
-        entry = {
-            "tokens": Tokens(**before["tokens"]).plus(more)._asdict(),
-            "microusd": before["microusd"] + (price or prices.UNKNOWN).cost(more).microusd,
-            **({} if price else {"unpriced": True}),
-        }
-        models = {**charge.get("models", {}), model: entry}
-        return {
-            **charge,
-            "models": models,
-            "read": {**charge.get("read", {}), model: read.plus(more)},
-        }
+        reached = {**charge.get("read", {}), model: read.plus(more)}
+        return {**meter.with_tokens(charge, model, more, price), "read": reached}

@@ -170,15 +170,7 @@ class Session:
             self.bill.admit(thread)
 
     def _saw(self, event: ev.Said | ev.Called | ev.Returned) -> None:
-        self.supervisor.saw(self.agent, event)
-        kind, text = "said", event.text
-        if isinstance(event, ev.Called):
-            kind, text = "called", f"{event.tool} {event.text}"
-            if subagent := self._subagents.live.get(event.thread):
-                subagent.last_action = text[:200]
-        elif isinstance(event, ev.Returned):
-            kind = "error" if event.is_error else "returned"
-        transcript.write(self.supervisor.workspace, self.agent, kind, text, event.thread)
+        self.supervisor.saw(self.agent, event, self._subagents.live.get(event.thread))
 
     def _set(self, is_resting: bool, is_asking: bool = False, summary: str = "") -> None:
         agent, self.is_resting = self.agent, is_resting

@@ -2,9 +2,11 @@
 
 import psutil
 
+from openlab.sandbox.compute import local
 from tests.support.lab import is_alive, until
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, shell, steps
+from tests.support.scripts import TRAIN, script_study
 from tests.support.steering import Slow, blocked, log_of, unblock, until_blocked, until_state
 
 
@@ -131,6 +133,26 @@ def test_stop_asks_first_and_then_kills_what_is_left(lab, model):
     assert lab.signed_but_refused("agent budget --budget-usd 5 --reason X", child)["code"] == (
         "agent-ended"
     )
+
+
+def test_an_agents_repeat_and_check_end_with_it(lab, claude):
+    script_study(lab)
+    endless = "if os.environ['OPENLAB_SEED'] != '0' or 'slow' in params: os.system('sleep 1000')"
+    lab.write("train.py", TRAIN.replace("out = ", f"{endless}\nout = "))
+    for name in ("ticket.json", "handle.json"):  # The code's, and not to be taken for a job's own.
+        lab.write(name, "{}")
+    result = lab.ok("study run s")["result"]
+    both = f"openlab study repeat {result} & openlab study check s --set slow=1; wait"
+    claude.script = steps(shell(both))
+    agent, jobs = lab.spawn(), lab.root / ".openlab/jobs"
+
+    def wardens():
+        return list(filter(None, map(local.warden_of, local.jobs_in(jobs))))
+
+    running = until(lambda: len(found := wardens()) == 2 and found, "both jobs")
+    lab.call("agent stop", id=agent, reason="Enough")
+    until(lambda: not any(map(is_alive, running)), "the jobs to end")
+    assert not lab.nodes("repeat") and not [*jobs.glob("check-*"), *jobs.glob("repeat-*")]
 
 
 def test_a_raised_budget_lets_an_exhausted_agent_go_on_in_its_session(lab, model):

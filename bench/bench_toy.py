@@ -1,0 +1,48 @@
+"""`study run` on each template's toy data, beside the same fits in a bare script."""
+
+import itertools
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+
+from bench.measure import Comparison, medians_s, scratch_lab
+from tests.support.lab import Lab
+
+# The template's own code and rows, in one process, with no sandbox, audit, baseline or record.
+BARE = """
+import sys
+import numpy as np
+import pandas as pd
+import model
+
+rows, params = pd.read_csv("data.csv"), {"alpha": 1.0, "lags": 7}
+rows = rows[: len(rows) * 4 // 5]
+is_temporal = sys.argv[1] == "temporal"
+x, y = model.features(rows if is_temporal else rows.drop(columns="y"), params), rows["y"]
+errors = []
+for fold in np.array_split(rows.index[len(rows) * 2 // 5 :], 5):
+    train = rows.index[: fold[0]] if is_temporal else rows.index.difference(fold)
+    fitted = model.model(params).fit(x.loc[train], y[train])
+    errors += list(abs(fitted.predict(x.loc[fold]) - y[fold]))
+print(np.mean(errors))
+"""
+_RUNS = itertools.count()
+
+
+def as_a_trial(lab: Lab) -> None:
+    assert not lab.ok(f"study run toy --set run={next(_RUNS)}")["cached"]
+
+
+def run() -> Iterator[Comparison]:
+    for template in ("temporal", "tabular"):
+        with scratch_lab() as lab:
+            lab.ok(f"study new toy --template {template}")
+            lab.ok("study run toy")
+            (recipe,) = lab.root.glob("toy/recipes/*.py")
+            (lab.home / "model.py").write_text((lab.root / "toy/model.py").read_text())
+            python = partial(subprocess.check_output, cwd=lab.home, env={"OPENLAB_OUT": "."})
+            python([sys.executable, recipe])
+            bare = partial(python, [sys.executable, "-c", BARE, template])
+            times = medians_s(partial(as_a_trial, lab), bare, rounds=3)
+        yield Comparison(f"{template}: a toy study run / a bare script", *times, "s", at_most=1.5)
