@@ -6,23 +6,22 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from openlab.budgets.accounts import Cap, microusd, usd
+from openlab.budgets.accounts import Cap, microusd
 from openlab.errors import Refusal
 from openlab.ledger.acts import Trust
-from openlab.ledger.nodes import Node
+from openlab.operations import consent
 from openlab.operations.call import Served
 from openlab.operations.proposals import linted
 from openlab.sandbox import bubblewrap
-from openlab.studies.competition import terms as competition
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
-from openlab.studies.plans.plan import Plan
 from openlab.studies.proposals import approval as approvals
 from openlab.studies.proposals import proposal as proposals
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.proposals.proposal import Proposal
 from openlab.supervisor import checks, deadlines, recovery, spawning, trials
 from openlab.supervisor.charter import Charter
+from openlab.supervisor.tree import Agent
 
 Json = dict[str, Any]
 
@@ -50,8 +49,8 @@ async def approve(call: Served, name: str, reason: str) -> Json:
         "sandboxed": charter.sandbox is not None,
         "reason": reason,
     }
-    *shown, last = _shown(name, proposal, plan, dataset, charter, data)
-    entry = call.signed("approval", name, data, [*shown, *_of_script(plan, checked), last])
+    shown = consent.of_proposal(name, proposal, plan, dataset, charter, data, checked)
+    entry = call.signed("approval", name, data, shown)
     _require_not_running(call, name)
     with supervisor.ledger.transaction():
         trials.ensure_sealed(supervisor, study, plan, dataset, code, call.actor)
@@ -83,13 +82,18 @@ async def execute(call: Served, name: str, detach: bool, until: str | None) -> J
 
 
 def _require_not_running(call: Served, name: str) -> None:
-    last = call.record.last("approval", name)
-    if last and (lead := call.tree.lead_of(last.id)) and lead.is_live:
+    if last := call.record.last("approval", name):
+        require_ended(call.tree.lead_of(last.id), f"the proposal {name}")
+
+
+def require_ended(agent: Agent | None, what: str) -> None:
+    """`agent` carries out the approval that a new one would replace."""
+    if agent and agent.is_live:
         raise Refusal(
             "not-allowed",
-            f"the proposal {name} is running",
+            f"{what} is running",
             "It goes on under its present approval. Nothing was signed.",
-            f"Wait for it, or end it with `openlab agent stop {lead.id} --reason TEXT`.",
+            f"Wait for it, or end it with `openlab agent stop {agent.id} --reason TEXT`.",
         )
 
 
@@ -109,15 +113,21 @@ def _require_same_files(call: Served, approval: Approval) -> None:
 
 def _approved_charter(call: Served, approval: Approval) -> Charter:
     charter, signed = call.charter(), approval.node.data
-    if charter.digest != signed["charter"]:
-        why = "openlab.toml or a role has changed since the approval"
-    elif signed["sandboxed"] and charter.sandbox is None:
-        why = f"a sandbox was approved, and now {bubblewrap.find(charter.env.get('PATH'))}"
-    elif (payers := _payers(charter, approval.proposal)) != signed["payers"]:
+    if why := departure(charter, signed):
+        raise approvals.not_approved(approval.name, why)
+    if (payers := _payers(charter, approval.proposal)) != signed["payers"]:
         why = f"another login would pay than the approved one: {', '.join(payers.values())}"
-    else:
-        return charter
-    raise approvals.not_approved(approval.name, why)
+        raise approvals.not_approved(approval.name, why)
+    return charter
+
+
+def departure(charter: Charter, signed: Mapping[str, Any]) -> str | None:
+    """How agents would now run otherwise than an approval, of any kind, says."""
+    if charter.digest != signed["charter"]:
+        return "openlab.toml or a role has changed since the approval"
+    if signed["sandboxed"] and charter.sandbox is None:
+        return f"a sandbox was approved, and now {bubblewrap.find(charter.env.get('PATH'))}"
+    return None
 
 
 def _payers(charter: Charter, proposal: Proposal) -> dict[str, str]:
@@ -133,81 +143,3 @@ async def _check_budgets(call: Served, charter: Charter, proposal: Proposal) -> 
     for harness, budget_usd, tokens in shares:
         cap = Cap(microusd(budget_usd), tokens)
         await spawning.first_request(call.supervisor, charter, charter.harness(harness), cap)
-
-
-def _shown(
-    name: str,
-    proposal: Proposal,
-    plan: Plan,
-    dataset: Node,
-    charter: Charter,
-    data: Mapping[str, Any],
-) -> list[str]:
-    terms, rows = proposal.proposal, dataset.data
-    tokens = f", {terms.tokens:,} tokens" if terms.tokens else ""
-    lines = [
-        f"Approve the proposal {name}: {terms.question}",
-        f"Limits: {usd(microusd(terms.budget_usd))}{tokens}, {terms.minutes:g} minutes, "
-        f"with a {terms.harness} lead",
-        f"Study: {data['study']} predicts {plan.data.target}, by {plan.evaluation.metric}. "
-        "Its plan is sealed by this.",
-        f"Rows: {rows['holdout_rows']:,} held out, "
-        f"{rows['research_rows'] - rows['exploration_rows']:,} scored, "
-        f"{rows['exploration_rows']:,} open to agents",
-    ]
-    for hypothesis in proposal.hypothesis:
-        test = hypothesis.falsifier
-        margin = f" by over {test.better_by:g}" if test.better_by else ""
-        lines.append(f"Hypothesis {hypothesis.id}: {hypothesis.statement}")
-        lines.append(f"  holds if {test.metric} beats {test.against}{margin}")
-        for branch in (b for b in proposal.branch if b.hypothesis == hypothesis.id):
-            lines.append(
-                f"  branch {branch.id} ({proposal.harness_of(branch)}, "
-                f"{usd(microusd(branch.budget_usd))}, {branch.trials} trials"
-                f"{f' on {branch.compute}' if branch.compute else ''}): {branch.task}"
-            )
-    if more := proposal.followups:
-        lines.append(
-            f"Follow-ups: the lead may open {more.branches} more branches for these hypotheses, "
-            f"with {usd(microusd(more.budget_usd))} in all and {more.trials} more trials"
-        )
-    if proposal.submission:
-        lines += competition.shown(proposal.submission, plan.evaluation.metric)
-    lines += [f"Starts from {terms.start_from}"] if terms.start_from else []
-    lines += [f"Pays for {harness}: {payer}" for harness, payer in data["payers"].items()]
-    lines += [] if data["payers"] else ["Pays: nobody, since no agent has a model"]
-    return [*lines, *exposure(charter), f"Reason: {data['reason']}"]
-
-
-def _of_script(plan: Plan, checked: Mapping[str, Any] | None) -> list[str]:
-    if checked is None:
-        return []
-    run, left_out = plan.run, list(checked["left_out"])
-    more = f" and {len(left_out) - 8:,} more" if left_out[8:] else ""
-    cut = f"ran for {checked['limit_seconds']:g} seconds, and its output is UNCHECKED"
-    return [
-        f"Each trial runs: {run.command}",
-        f"  with {run.python or 'the Python of Openlab'}, gpus = {run.gpus}, and no network",
-        *([f"  it may also read {', '.join(run.read)}"] if run.read else []),
-        *([f"  left out of its snapshot: {', '.join(left_out[:8])}{more}"] if left_out else []),
-        *(
-            ["  its scores are its own, and marked reported"]
-            if plan.evaluation.metrics_from
-            else []
-        ),
-        f"  checked just now: it {'passed' if checked['complete'] else cut}",
-    ]
-
-
-def exposure(charter: Charter) -> list[str]:
-    if charter.sandbox is None:
-        return [
-            f"NOT SANDBOXED: {bubblewrap.find(charter.env.get('PATH'))}. Agents and study code run "
-            "as you: they can read the holdout and all your files, and can change them."
-        ]
-    extra = charter.settings.sandbox
-    return [
-        "Sandbox: bubblewrap. Left open to agents: the network, and their copy of the login.",
-        *([f"  agents may also read {', '.join(extra.read)}"] if extra.read else []),
-        *([f"  agents may also write {', '.join(extra.write)}"] if extra.write else []),
-    ]

@@ -11,6 +11,7 @@ import tomlkit
 from openlab.errors import usage
 from openlab.operations import amending
 from openlab.operations.call import Served
+from openlab.operations.schema import first_flag
 from openlab.studies.looks import count
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
@@ -32,8 +33,7 @@ def of(call: Served, agent: Agent | None, about: str, text: str, flags: Mapping[
     if len(text) > _TEXT_MAX:
         raise usage(f"a request takes {_TEXT_MAX:,} characters at most", "Say it more briefly.")
     make, names = _KINDS[about]
-    if extra := [name for name, value in flags.items() if name not in names and value]:
-        flag = f"--{extra[0].strip('_').replace('_', '-')}"
+    if flag := first_flag({name: value for name, value in flags.items() if name not in names}):
         raise usage(f"a request about a {about} takes no {flag}", _HELP)
     return make(call, agent, text, *(flags[name] for name in names))
 

@@ -48,12 +48,12 @@ def of(record: Record, lead: Agent, unit: Unit, now: float) -> Burn:
     times = [start + (end - start) * i / _POINTS for i in range(_POINTS)] + [end]
     step = max((record.head()[0] - lead.node.seq) // (2 * _POINTS), 1)
     # A built-in sub-agent's charges repeat part of its parent's.
-    payers = [agent for agent in lead.downwards() if not agent.is_built_in]
-    charges = {agent: record.sample("charge", agent.id, step) for agent in payers}
-    shares = [s for agent in payers for s in _shares(agent, charges[agent], unit, times)]
+    payers = {agent.id: agent for agent in lead.downwards() if not agent.is_built_in}
+    charges = {agent: record.sample("charge", id_, step) for id_, agent in payers.items()}
+    shares = [s for agent, nodes in charges.items() for s in _shares(agent, nodes, unit, times)]
     rents = record.nodes("rent") if unit == "microusd" else []
-    rents = [node for node in rents if node.data["agent"] in {agent.id for agent in payers}]
-    shares += [_rent(node, payers, times) for node in rents]
+    rents = [node for node in rents if node.data["agent"] in payers]
+    shares += [_rent(node, payers[node.data["agent"]], times) for node in rents]
     spent, since = getattr(lead.account.spent, unit), max(start, end - _RATE_WINDOW_S)
     before = (_as_of(nodes, [since])[0] for nodes in charges.values())
     lately = spent - sum(getattr(total_of(dict(node.data)), unit) for node in before if node)
@@ -62,8 +62,7 @@ def of(record: Record, lead: Agent, unit: Unit, now: float) -> Burn:
     return Burn(times, shares, spent, getattr(lead.account.cap, unit), rate)
 
 
-def _rent(node: Node, payers: list[Agent], times: list[float]) -> Share:
-    payer = next(agent for agent in payers if agent.id == node.data["agent"])
+def _rent(node: Node, payer: Agent, times: list[float]) -> Share:
     spent = [node.data["microusd"] * (at >= min(node.at, times[-1])) for at in times]
     return Share(payer, f"compute on {node.topic}", spent, node)
 

@@ -64,14 +64,27 @@ class Call:
         """The top of the caller's files."""
         return self.workspace.agent_copy(self.agent_id) if self.agent_id else self.workspace.root
 
+    @property
+    def folder(self) -> Path:
+        """Where the caller is."""
+        return Path(self.request.get("cwd") or self.root)
+
+    def reach(self, given: str) -> Path | None:
+        """The caller's path, made absolute. None if it leads an agent out of its copy."""
+        # Not pathlib's methods, which raise on a name such as ~$a.docx and on a loop of links.
+        path = Path(os.path.realpath(self.folder / os.path.expanduser(given)))
+        return None if self.agent_id and not path.is_relative_to(self.root) else path
+
+    def path(self, given: str) -> Path:
+        if path := self.reach(given):
+            return path
+        raise usage(f"{given:.200} is outside your copy of the files", "Give a path inside it.")
+
     def keywords(self, operation: Operation) -> dict[str, Any]:
-        """The handler's arguments. Paths are made absolute, and an agent's stay in its copy."""
+        """The handler's arguments, with each path made absolute."""
         values = operation.checked(self.request.get("arguments", {}))
         for name in (a.name for a in operation.arguments if a.kind == "path" and values[a.name]):
-            folder = Path(self.request.get("cwd") or self.root)
-            values[name] = path = (folder / os.path.expanduser(values[name])).resolve()
-            if self.agent_id and not path.is_relative_to(self.root):
-                raise usage(f"{name} is outside your copy of the files", "Give a path inside it.")
+            values[name] = self.path(values[name])
         if any(a.name == "name" and not a.flag and values["name"] for a in operation.arguments):
             values["name"] = checked_name(values["name"], "study or proposal")
         return as_keywords(values)

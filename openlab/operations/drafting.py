@@ -5,17 +5,17 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from openlab import files, tomlfile
+from openlab import files
 from openlab.agents.harnesses import HARNESSES
 from openlab.budgets.accounts import Cap, microusd
 from openlab.errors import Refusal, unknown, usage
-from openlab.operations import studies
+from openlab.operations import drafts, studies
 from openlab.operations.call import Call, Served
 from openlab.operations.proposals import linted, plan_and_trials_left
+from openlab.operations.schema import first_flag
 from openlab.studies.proposals import proposal as proposals
 from openlab.studies.proposals import scaffold
 from openlab.supervisor import spawning
-from openlab.supervisor.tree import Agent
 from openlab.workspace import checked_name
 
 Json = dict[str, Any]
@@ -45,19 +45,20 @@ async def new(
             "Edit it, or choose another name.",
         )
     sequel = await _sequel(call, after, mode or study) if after else None
-    if from_ is None and sequel is None:
+    if from_:
+        question = _question(from_)
+    elif sequel:
+        question = sequel.question
+    else:
         raise usage("propose new needs --from", "Give a text file with the question.")
-    question, written = _question(from_) if from_ else sequel.question if sequel else "", []
-    study = sequel.study if sequel else study
+    study, written = sequel.study if sequel else study, []
     if study is None:
         if mode is None:
             raise usage("propose new needs --mode or --study", "See `openlab propose new --help`.")
         made = await studies.new(call, name, template=mode, question=question, **flags)
         written = made["files"]
-    elif given := [flag for flag, value in flags.items() if value]:
-        raise usage(
-            f"--{given[0]} describes a new study, and --study names an old one", "Drop one."
-        )
+    elif flag := first_flag(flags):
+        raise usage(f"{flag} describes a new study, and {study} is an old one", "Leave it out.")
     study = checked_name(study or name, "study")
     plan, trials_left = plan_and_trials_left(call.record, call.root, study)
     limits = (budget_usd, minutes, trials_left)
@@ -101,34 +102,10 @@ async def draft(
         raise usage("a sweep has no model, so it cannot plan", "Use --harness claude or codex.")
     task = f"Fill in {file.name}, which holds the question. Check it with propose_lint on {name!r}."
     order = spawning.Order("planner", harness, task, Cap(microusd(budget_usd)), minutes)
-    # A handler runs to its end even if the client leaves, so the draft is never lost.
-    planner = await spawning.spawn(call.supervisor, call.charter(), None, order, call.actor)
-    await call.supervisor.until(lambda: not planner.is_live)
-    saved = _take_draft(call, name, file.text, planner)
-    problems = []
+    drafted = await drafts.by_agent(call, order, file.name, aside=f"{name}/proposal.draft.toml")
+    planner, problems = drafted["planner"], []
     try:
-        linted(Call(call.workspace, call.record, planner.id, {}), name)
+        linted(Call(call.workspace, call.record, planner["id"], {}), name)
     except Refusal as refusal:
         problems = refusal.details.get("problems", [])
-    return {"proposal": name, "file": saved, "problems": problems, "planner": planner.row()}
-
-
-def _take_draft(call: Served, name: str, before: str, planner: Agent) -> str:
-    relative = f"{name}/{proposals.FILE}"
-    try:
-        copy = call.workspace.agent_copy(planner.id)
-        drafted = files.read_inside(copy, relative, tomlfile.BYTES_MAX)
-    except OSError:
-        drafted = before.encode()
-    if files.decode(drafted) == before:
-        raise Refusal(
-            "no-draft",
-            f"the planner left {relative} as it was: {planner.reason or planner.state}",
-            "Your file is unchanged.",
-            f"Read `openlab agent logs {planner.id}`, then try again or write it yourself.",
-        )
-    theirs = call.root / relative
-    if theirs.exists() and files.decode(theirs.read_bytes()) != before:
-        relative = f"{name}/proposal.draft.toml"  # The person has edited theirs meanwhile.
-    files.write(call.root / relative, drafted)
-    return relative
+    return {"proposal": name, "file": drafted["files"][0], "problems": problems, "planner": planner}

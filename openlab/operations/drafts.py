@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from openlab import files
 from openlab.errors import Refusal
@@ -23,8 +25,13 @@ def _contents(root: Path, patterns: Iterable[str]) -> dict[str, bytes]:
     return found
 
 
-async def by_agent(call: Served, order: spawning.Order, *patterns: str) -> Mapping[str, object]:
-    """Run the agent to its end. Returns its row under its role's name, and the `files` written."""
+async def by_agent(
+    call: Served, order: spawning.Order, *patterns: str, aside: str = "{path}.draft"
+) -> dict[str, Any]:
+    """Run the agent to its end. Returns its row under its role's name, and the `files` written.
+
+    A handler goes on even if the client leaves, so the draft is never lost.
+    """
     before = _contents(call.root, patterns)
     agent = await spawning.spawn(call.supervisor, call.charter(), None, order, call.actor)
     await call.supervisor.until(lambda: not agent.is_live)
@@ -35,7 +42,9 @@ async def by_agent(call: Served, order: spawning.Order, *patterns: str) -> Mappi
     written = []
     for path, content in drafted.items():
         if content != before.get(path):
-            written.append(path if now.get(path) == before.get(path) else f"{path}.draft")
+            is_unread = path not in now and os.path.lexists(call.root / path)  # Such as a link.
+            is_theirs = is_unread or now.get(path) != before.get(path)
+            written.append(aside.format(path=path) if is_theirs else path)
             files.write(call.root / written[-1], content)
     if not written:
         raise Refusal(

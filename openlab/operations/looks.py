@@ -1,32 +1,24 @@
-"""Operations on rows beyond the research rows: a look, an extension, and predictions."""
+"""Operations on the holdout: a look at it, and its extension by newer rows."""
 
 from __future__ import annotations
 
-import secrets
-import shutil
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from openlab import files
-from openlab.errors import Refusal, usage
 from openlab.ledger import locks
 from openlab.ledger.acts import Trust
 from openlab.ledger.nodes import Entry, Node
 from openlab.operations.call import Served, Unsigned
-from openlab.studies import summary
 from openlab.studies.data import pools, vault
 from openlab.studies.data.vault import Opened, Vault
 from openlab.studies.looks import count
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans import seal
 from openlab.studies.plans.seal import Sealed
-from openlab.supervisor import applying, datasets, jobs, looks
-from openlab.supervisor.applying import Applier
+from openlab.supervisor import applying, datasets, looks
 
 Json = dict[str, Any]
-_FIRST_ROWS = 10
 
 
 async def look(call: Served, name: str, result: str) -> Json:
@@ -90,7 +82,7 @@ def _of_a_look(call: Served, study: Sealed, result: Node, data: Json, rows: Node
 async def extend(call: Served, name: str, data: Path, labels: Path | None) -> Json:
     supervisor, study = call.supervisor, _unchanged(call, name)
     async with supervisor.lock(datasets.LOCK):
-        named = (_from_study(call, name, path) for path in (data, labels) if path)
+        named = (_from_study(call, path) for path in (data, labels) if path)
         about = {"study": name, "dataset": study.dataset.id}
         sources = await datasets.digests(supervisor, name, named)
         binding = pools.binding(call.record, call.root, name)
@@ -110,58 +102,6 @@ async def extend(call: Served, name: str, data: Path, labels: Path | None) -> Js
     return {"study": name, "extension": node.id, **told, **Trust.of(call.record).summary()}
 
 
-def _from_study(call: Served, name: str, path: Path) -> str:
+def _from_study(call: Served, path: Path) -> str:
     """As a plan would name it, so that the workspace can be moved."""
     return f"../{path.relative_to(call.root)}" if path.is_relative_to(call.root) else str(path)
-
-
-async def predict(
-    call: Served, result: str, data: Path, history: Path | None, out: Path | None
-) -> Json:
-    supervisor, chosen = call.supervisor, call.record.get(result, "result")
-    study = seal.required(call.record, call.root, chosen.data["study"])
-    count.require_predictions(study)
-    if history and not study.plan.is_temporal:
-        raise usage(
-            f"--history is for a temporal study, which {study.name} is not", "Leave it out."
-        )
-    if out and out.exists():
-        meaning = "Nothing was predicted, or written over."
-        raise Refusal("already-exists", f"{out} already exists", meaning, "Choose another --out.")
-    async with applied(call, study, chosen, data, history) as (folder, laid, values):
-        table = await applying.work(supervisor, "newer:table_of", study, folder, values)
-    path = out or call.workspace.state / "predictions" / f"{folder.name}.csv"
-    files.write(path, summary.as_csv(table))
-    told = {"path": str(path), "rows": laid["rows"], "notes": laid["notes"]}
-    return {"study": study.name, "result": chosen.id, **told, "first": table[:_FIRST_ROWS]}
-
-
-@asynccontextmanager
-async def applied(
-    call: Served, study: Sealed, scored: Node, data: Path, history: Path | None = None
-) -> AsyncIterator[tuple[Path, Json, list[Any]]]:
-    """Apply a result, or `start`, to new rows: their folder, their layout and the predictions."""
-    folder = call.workspace.job_folder(f"predict:{secrets.token_hex(6)}")
-    binding = pools.binding(call.record, call.root, study.name)
-    async with AsyncExitStack() as cleanup:
-        cleanup.push_async_callback(jobs.end_and_discard, folder)
-        arguments = call.workspace, study, data, history, binding, folder
-        laid = await applying.work(call.supervisor, "newer:to_predict", *arguments)
-        if "files" in laid:
-            cleanup.callback(shutil.rmtree, call.root / laid["files"]["home"], ignore_errors=True)
-        yield folder, laid, await _predictions(call, study, scored, folder, laid)
-
-
-async def _predictions(
-    call: Served, study: Sealed, result: Node, folder: Path, laid: Mapping[str, Any]
-) -> list[Any]:
-    staged = [study.dataset.data["files"]["research"], laid["files"]] if "files" in laid else []
-    ran = call.record.get(result.data["trial"]) if result.kind == "result" else result
-    snapshot, compute = ran.data["snapshot"], call.asker().compute
-    async with applying.gathered(call.supervisor, staged, folder) as gathered:
-        applier = Applier(call.supervisor, study, compute, folder, laid["units"], gathered, False)
-        try:
-            return await applier.predictions("result", snapshot, result.data["params"], result.data)
-        except Refusal as refusal:
-            refusal.meaning = "Nothing was predicted. No trial was spent."
-            raise

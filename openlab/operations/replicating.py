@@ -8,7 +8,7 @@ from openlab.budgets.accounts import Cap, microusd, usd
 from openlab.errors import Refusal
 from openlab.ledger.acts import Trust
 from openlab.ledger.nodes import Node
-from openlab.operations import approving, drafts, replications, sources, templates
+from openlab.operations import approving, consent, drafts, replications, sources, templates
 from openlab.operations.call import Served
 from openlab.studies.plans import plan as plans
 from openlab.studies.replication import approval as approvals
@@ -64,18 +64,12 @@ async def approve(call: Served, name: str, reason: str) -> Json:
     payer = await _payer(call, charter, plan)
     indexes = sources.intake(call, name).indexes
     rows = await Replication(call.supervisor, call.asker(), name, plan).rows(indexes)
-    if (agent := replications.replicator(call, name)) and agent.is_live:
-        raise Refusal(
-            "not-allowed",
-            f"the replication {name} is running",
-            "It goes on under its present approval. Nothing was signed.",
-            f"Wait for it, or end it with `openlab agent stop {agent.id} --reason TEXT`.",
-        )
+    approving.require_ended(replications.replicator(call, name), f"the replication {name}")
     data: Json = {"plan": plan.model_dump(mode="json"), "rows": rows.id}
     data |= {"reason": reason, "payer": payer}
     data |= {"charter": charter.store(call.workspace), "sandboxed": charter.sandbox is not None}
     shown = [*_shown(call, name, plan, rows), _budget(plan, payer)]
-    shown += [*approving.exposure(charter), f"Reason: {reason}"]
+    shown += [*consent.exposure(charter), f"Reason: {reason}"]
     node = call.supervisor.ledger.append(call.signed(approvals.KIND, name, data, shown))
     about = {"approval": node.id, "by_hand": payer is None, "sandboxed": data["sandboxed"]}
     return {"study": name, **about, **Trust.of(call.record).summary()}
@@ -145,10 +139,8 @@ async def _signed_order(
     charter, signed, plan = call.charter(), approved.node.data, approved.plan
     if (terms := plan.replicator) is None:
         why = "the approved plan has no [replicator], so it is for rebuilding by hand"
-    elif charter.digest != signed["charter"]:
-        why = "openlab.toml or a role has changed since the approval"
-    elif signed["sandboxed"] and charter.sandbox is None:
-        why = "a sandbox was approved, and there is none now"
+    elif departure := approving.departure(charter, signed):
+        why = departure
     elif await _payer(call, charter, plan) != signed["payer"]:
         why = "another login would pay than the approved one"
     else:

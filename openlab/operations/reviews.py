@@ -14,6 +14,7 @@ from openlab.ledger.acts import Trust
 from openlab.ledger.nodes import canonical
 from openlab.operations import sources, templates
 from openlab.operations.call import Call, Served
+from openlab.operations.schema import first_flag
 from openlab.studies.literature import claims
 from openlab.studies.literature import protocol as protocols
 from openlab.studies.literature.guards import require_sealed
@@ -23,8 +24,8 @@ Json = dict[str, Any]
 
 
 async def new(call: Served, name: str, template: str, **flags: object) -> Json:
-    if given := [flag for flag, value in flags.items() if value]:
-        raise usage(f"a review takes no --{given[0].replace('_', '-')}", "Leave it out.")
+    if flag := first_flag(flags):
+        raise usage(f"a review takes no {flag}", "Leave it out.")
     plan = templates.write_plan(call, name, protocols.NEW)
     then = f"write the question and queries in {plan}, then openlab study discover {name}"
     return {"study": name, "files": [plan], "next": then}
@@ -88,9 +89,9 @@ async def screen(
 
 
 async def claim(call: Served, name: str, text: str, result: str, **flags: object) -> Json:
-    if given := [flag for flag, value in flags.items() if value]:
+    if flag := first_flag(flags):
         fix = "Give just --result, with the id of the extraction that says it."
-        raise usage(f"a review's claim takes no --{given[0].replace('_', '-')}", fix)
+        raise usage(f"a review's claim takes no {flag}", fix)
     _agreed(call, name)
     data = {"text": text, "extraction": call.record.get(result, "extraction").id}
     node = call.supervisor.ledger.append(call.entry("review-claim", name, data))

@@ -166,3 +166,9 @@ def as_keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """A handler takes an argument that is named like a Python keyword or built-in as `name_`."""
     taken = ("from", "set", "id", "all", "dir", "as", "with", "in", "type", "format")
     return {f"{name}_" if name in taken else name: value for name, value in arguments.items()}
+
+
+def first_flag(keywords: Mapping[str, object]) -> str | None:
+    """Of a handler's arguments, the first that was given, as it is typed."""
+    given = (name for name, value in keywords.items() if value)
+    return next((f"--{name.rstrip('_').replace('_', '-')}" for name in given), None)

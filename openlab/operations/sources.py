@@ -26,25 +26,16 @@ def intake(call: Served, name: str) -> Intake:
     return Intake(call.supervisor, indexes, name, call.actor, call.request.get("session"))
 
 
-def _path(call: Call, text: str) -> Path:
-    return Path(
-        os.path.realpath(Path(call.request.get("cwd") or call.root, os.path.expanduser(text)))
-    )
-
-
 def _is_id(call: Call, text: str) -> bool:
     return bool(works.arxiv_id(text) or works.doi(text)) and not _is_file(call, text)
 
 
 def _is_file(call: Call, text: str) -> bool:
-    path = _path(call, text)
-    return (not call.agent_id or path.is_relative_to(call.root)) and os.path.isfile(path)
+    return (path := call.reach(text)) is not None and os.path.isfile(path)
 
 
 async def _content(call: Call, text: str) -> bytes:
-    path = _path(call, text)
-    if call.agent_id and not path.is_relative_to(call.root):
-        raise usage(f"{text} is outside your copy of the files", "Give a path inside it.")
+    path = call.path(text)
     base = call.root if call.agent_id else path.parent
     try:
         inside = path.relative_to(base)

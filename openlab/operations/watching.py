@@ -9,7 +9,7 @@ from openlab.budgets.accounts import dollars
 from openlab.ledger.nodes import Node
 from openlab.operations import agents, inbox
 from openlab.operations.call import Call
-from openlab.studies.trials import results
+from openlab.studies.trials import count, results
 from openlab.supervisor import daily
 from openlab.supervisor.tree import Agent
 
@@ -52,8 +52,8 @@ def _burn(call: Call, agent: Agent, now: float) -> float:
 def _trial(call: Call, trial: Node) -> Json:
     row = {key: trial.data[key] for key in ("study", "params", "agent", "branch")}
     row |= {"trial": trial.data["number"], "state": "running"}
-    if result := call.record.last("result", trial.topic, trial=trial.id):
-        return row | {"state": "scored", **(results.brief(result) or {})}
-    if failure := call.record.last("failure", trial.topic, trial=trial.id):
-        return row | {"state": "failed", "error": failure.data["error"]["message"]}
-    return row
+    if (outcome := count.outcome(call.record, trial)) is None:
+        return row
+    if outcome.kind == "failure":
+        return row | {"state": "failed", "error": outcome.data["error"]["message"]}
+    return row | {"state": "scored", **(results.brief(outcome) or {})}

@@ -45,13 +45,14 @@ def resolved(flat: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _storable(value: Any) -> Any:
-    if len(text := values.shown(value)) > _LONG:
-        return text[:_LONG]
     if isinstance(value, list):
-        return list(map(_storable, value))
-    if isinstance(value, str):
-        return re.sub(r"(?<=://)[^/@\s]*@", "", value)
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+        value = list(map(_storable, value))
+    elif isinstance(value, str):
+        value = re.sub(r"(?<=://)[^/@\s]*@", "", value)  # An address's password.
+    elif isinstance(value, float) and not math.isfinite(value):
+        value = str(value)
+    text = values.shown(value)
+    return text[:_LONG] if len(text) > _LONG else value
 
 
 def place_of(config: Mapping[str, Any], setting: Setting, variant: str) -> str | None:

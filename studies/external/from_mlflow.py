@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 def uri_of(given: str) -> str:
     """MLflow would make a store where there is none."""
-    path = Path(re.sub(r"^(sqlite:///|file:(//)?)", "", given)).expanduser().absolute()
+    path = Path(os.path.expanduser(re.sub(r"^(sqlite:///|file:(//)?)", "", given))).absolute()
     if "://" in given and not given.startswith(("sqlite:", "file:")):
         return given
     if path.is_dir() and (path / "mlflow.db").is_file():

@@ -28,9 +28,9 @@ def check(root: Path, manifest: Text) -> dict[str, Any] | None:
     rows = []
     for line, path, expected in _entries(manifest):
         beside = os.path.normpath(os.path.join(os.path.dirname(manifest.name), path))
-        state = "outside" if beside.startswith(("/", "../")) else "missing"
+        state = "outside" if _is_outside(beside) else "missing"
         name = beside if os.path.lexists(root / beside) else os.path.normpath(path)
-        if state != "outside" and not os.path.isabs(name) and (root / name).is_file():
+        if not (_is_outside(beside) or _is_outside(name)) and os.path.isfile(root / name):
             try:
                 actual = keeping.hashed(root, name, _ALGORITHMS[len(expected)])[0]
                 state = "ok" if actual == expected.lower() else "changed"
@@ -39,6 +39,10 @@ def check(root: Path, manifest: Text) -> dict[str, Any] | None:
         rows.append({"line": line, "path": path, "state": state})
     problems = [row for row in rows if row["state"] != "ok"]
     return {"entries": len(rows), "problems": problems} if rows else None
+
+
+def _is_outside(name: str) -> bool:
+    return name.startswith(("/", "../"))
 
 
 def _entries(manifest: Text) -> Iterator[tuple[int, str, str]]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import tomlkit
 
+from openlab.errors import Refusal
 from openlab.ledger.nodes import canonical
 from openlab.studies.external import entries
 from openlab.studies.external.entries import Comparison
@@ -62,4 +63,14 @@ def changes(old: Comparison, new: Comparison) -> dict[str, list[Any]]:
 def listed(changed: dict[str, list[Any]]) -> str:
     return ", ".join(
         f"{k} {canonical(old)} -> {canonical(new)}" for k, (old, new) in changed.items()
+    )
+
+
+def changed_since_the_seal(name: str, changed: dict[str, list[Any]]) -> Refusal:
+    return Refusal(
+        "plan-changed",
+        f"{name}/{FILE} has changed since it was sealed: {listed(changed)}",
+        "Nothing was recorded.",
+        f"Put those values back, or run `openlab study amend {name} --reason TEXT`.",
+        {"changes": changed},
     )

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Iterable, Iterator, Sequence
 
 from openlab.studies.literature import references
 from openlab.studies.literature.library import Library
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run a text that starts like a formula."""
-    is_risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_risky else cell
+from openlab.studies.summary import as_csv
 
 
 def _csv(header: str, rows: Iterable[Sequence[object]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows([header.split(), *([_inert(c) for c in row] for row in rows)])
-    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel garbles accents.
+    columns = header.split()
+    return as_csv([dict(zip(columns, row, strict=True)) for row in rows], columns)
 
 
 def _evidence(library: Library) -> Iterator[Sequence[object]]:

@@ -33,12 +33,14 @@ def score(
     values = dict.fromkeys((check.id for check in checks), 0.0)
     for at, fold in enumerate(folds):
         truth, out = load(objects, fold["truth"]).iloc[:, 0], output_of(folder, str(at))
+        answer = {}  # If it cannot be read, the first check finds nothing in it.
+        with suppress(OSError, ValueError, RecursionError):
+            answer = json.loads(files.read_inside(out, "answer.json", _ANSWER_BYTES_MAX))
         for check in checks:
             try:
-                answer = json.loads(files.read_inside(out, "answer.json", _ANSWER_BYTES_MAX))
                 with np.errstate(all="ignore"):
                     values[check.id] += _value(check, answer, truth) / len(folds)
-            except (OSError, ValueError, LookupError, TypeError, OverflowError, RecursionError):
+            except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
                 raise _unusable(check, len(truth)) from None
             if not math.isfinite(values[check.id]):
                 raise _unusable(check, len(truth))

@@ -13,7 +13,7 @@ import trio
 from openlab import files
 from openlab.errors import Refusal
 from openlab.ledger.nodes import Node
-from openlab.operations import looks
+from openlab.operations import predicting
 from openlab.operations.call import Served
 from openlab.studies.competition import selection
 from openlab.studies.plans.plan import START
@@ -111,7 +111,7 @@ async def _write(
 async def _predicted(
     call: Served, study: Sealed, terms: Submission, scored: Node
 ) -> tuple[bytes, int]:
-    async with looks.applied(call, study, scored, Path(terms.test)) as (_, _, values):
+    async with predicting.applied(call, study, scored, Path(terms.test)) as (_, _, values):
         function = "openlab.studies.competition.submission:text"
         made: tuple[bytes, int] = await call.supervisor.workers.call(
             function, call.objects, study, terms, values

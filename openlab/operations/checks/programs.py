@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 
 from openlab.agents import harnesses
@@ -15,7 +16,7 @@ TESTED = {
     "claude": ("@anthropic-ai/claude-code", "2.1.358"),
     "codex": ("@openai/codex", "0.177.3"),
 }
-_TEX = "sudo apt-get install latexmk texlive-latex-recommended texlive-fonts-recommended"
+_TEX = "latexmk texlive-latex-recommended texlive-fonts-recommended"
 
 
 def claude(site: Site) -> Iterator[Finding]:
@@ -61,12 +62,17 @@ def _numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".")]
 
 
+def _install(debian: str, on_macos: str) -> str:
+    return on_macos if sys.platform == "darwin" else f"sudo apt-get install {debian}"
+
+
 def git(site: Site) -> Iterator[Finding]:
     works, said = site.run([site.which("git") or "git", "--version"])
     if works:
         yield Finding("ok", said)
     else:
-        yield Finding("fail", f"no trial or agent can start: {said}", "sudo apt-get install git")
+        fix = _install("git", "xcode-select --install")
+        yield Finding("fail", f"no trial or agent can start: {said}", fix)
 
 
 def latex(site: Site) -> Iterator[Finding]:
@@ -76,4 +82,5 @@ def latex(site: Site) -> Iterator[Finding]:
         yield Finding("ok", f"latexmk with {said}")
         return
     why = f"{missing[0]} is not installed" if missing else f"pdflatex fails: {said}"
-    yield Finding("warn", f"{why}, so LaTeX cannot build a paper", _TEX)
+    fix = _install(_TEX, "brew install --cask mactex-no-gui")
+    yield Finding("warn", f"{why}, so LaTeX cannot build a paper", fix)

@@ -4,19 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from openlab.errors import Refusal, usage
+from openlab.errors import usage
 from openlab.ledger.nodes import Node, canonical
-from openlab.operations.call import Call, Served
+from openlab.operations.call import Served
 from openlab.operations.external import writing
-from openlab.studies.external import authors, decisions, design, entries, integrity
-from openlab.studies.external.design import Design
+from openlab.studies.external import authors, confirming, decisions, design, entries
 from openlab.studies.plans import plan as plans
 
 Json = dict[str, Any]
-_CONFIRMABLE = (
-    *(entries.DECISION, entries.QUESTION, entries.METRIC),
-    *(entries.DESIGN, entries.SETTING, entries.CRITERION, entries.SEAL),
-)
 
 
 async def decide(call: Served, choice: str, about: str | None, **said: str | None) -> Json:
@@ -31,31 +26,13 @@ async def decide(call: Served, choice: str, about: str | None, **said: str | Non
 
 
 async def confirm(call: Served, id_: str, reason: str | None) -> Json:
-    nodes = _waiting(call, id_.rstrip("/"))
+    nodes = confirming.waiting(call.record, id_.rstrip("/"))
     shown = ["Confirm as your own:", *(line for node in nodes for line in _described(node))]
     shown += [f"Reason: {reason}"] if reason else []
     said = entries.made(entries.Confirmation, {"nodes": [n.id for n in nodes], "reason": reason})
     signed = call.signed(entries.CONFIRMATION, "", said.to_json(), shown)
     node = call.supervisor.ledger.append(signed)
     return {"confirmation": node.id, "confirmed": [each.id for each in nodes]}
-
-
-def _waiting(call: Call, id_: str) -> list[Node]:
-    confirmations = authors.Confirmations(call.record)
-    if id_ in design.names(call.record):
-        study = Design.of(call.record, id_)
-        nodes = [*confirmations.lacking(study.nodes()), *integrity.amendments(study)]
-    else:
-        nodes = [call.record.get(id_)]
-    waiting = {n.seq: n for n in nodes if n.kind in _CONFIRMABLE and not confirmations.of(n)}
-    if not waiting:
-        raise Refusal(
-            "not-allowed",
-            f"{id_} has nothing that waits for a confirmation",
-            "Nothing was signed.",
-            "`openlab status` lists what waits on you.",
-        )
-    return [waiting[seq] for seq in sorted(waiting)]
 
 
 def _described(node: Node) -> list[str]:

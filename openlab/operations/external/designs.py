@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from typing import Any
 
@@ -9,6 +10,7 @@ from openlab.errors import Refusal, usage
 from openlab.operations import templates
 from openlab.operations.call import Call, NeedsWorker, Served
 from openlab.operations.external import reading, writing
+from openlab.operations.schema import first_flag
 from openlab.studies.external import authors, entries, evidence, guards, plan
 from openlab.studies.external.design import Design
 from openlab.studies.external.entries import Comparison
@@ -18,7 +20,9 @@ Json = dict[str, Any]
 
 
 async def question(call: Served, text: str, id_: str | None, reason: str | None) -> Json:
-    name = checked_name(id_ or f"q{call.record.count(entries.QUESTION) + 1}", "question")
+    numbered = (f"q{n}" for n in itertools.count(call.record.count(entries.QUESTION) + 1))
+    free = (each for each in numbered if not call.record.first(entries.QUESTION, each))
+    name = checked_name(id_ or next(free), "question")
     try:
         node = writing.append(call, entries.QUESTION, name, text=text, reason=reason)
     except Refusal as refusal:  # The same question again is no error.
@@ -42,8 +46,8 @@ async def metric(
 
 async def new(call: Served, name: str, template: str, **flags: Any) -> Json:
     terms = {key: flags.pop(key) for key in Comparison.model_fields if key in flags}
-    if given := [flag for flag, value in flags.items() if value]:
-        raise usage(f"an external study takes no --{given[0].replace('_', '-')}", "Leave it out.")
+    if flag := first_flag(flags):
+        raise usage(f"an external study takes no {flag}", "Leave it out.")
     if lacking := [key for key in ("baseline", "candidate", "varies") if not terms[key]]:
         example = "--baseline fp32 --candidate int8 --varies precision"
         raise usage(f"an external study needs --{lacking[0]}", f"For example: {example}.")

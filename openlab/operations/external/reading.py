@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import shlex
-from pathlib import Path
 from typing import Any
 
 from openlab.errors import usage
 from openlab.ledger.acts import Trust
 from openlab.operations.call import Call
 from openlab.operations.external import writing
-from openlab.studies.external import authors, decisions, entries, evidence, findings, integrity
+from openlab.studies.external import (
+    authors,
+    decisions,
+    entries,
+    evidence,
+    findings,
+    integrity,
+    walking,
+)
 from openlab.studies.external.design import Design
 from openlab.studies.external.reconciling import Reconciler
 
@@ -64,22 +71,17 @@ def reconcile(call: Call, path: list[str], apply: bool) -> Json:
     for top in (top for top in tops if not top.exists()):
         raise usage(f"there is no {top}", "Give files or folders of the project.")
     found = Reconciler(call.record, call.root).read(tops)
+    placed = []
     for row in found["placed"]:
-        row["arguments"] = _arguments(call, row)
-        row["command"] = _command(row["arguments"])
-    placed = [
-        {"study": row["name"], **{key: row[key] for key in ("file", "command", "arguments")}}
-        for row in found["placed"]
-    ]
+        arguments = _arguments(call, row)
+        about = {"study": row["name"], "file": row["file"]}
+        placed.append({**about, "command": _command(arguments), "arguments": arguments})
     return {**found, "placed": placed, "applied": []}
 
 
 def _arguments(call: Call, row: Json) -> Json:
-    folder = Path(call.request.get("cwd") or call.root)
-
     def from_here(name: str | None) -> str | None:
-        path = call.root / (name or "")
-        text = str(path.relative_to(folder) if path.is_relative_to(folder) else path)
+        text = walking.name_of(call.folder, call.root / (name or ""))
         return name and (f"./{text}" if text.startswith(("-", "~")) else text)
 
     given = {"name": row["name"], "from": from_here(row["file"]), "variant": row["variant"]}

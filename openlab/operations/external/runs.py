@@ -12,7 +12,7 @@ from typing import Any
 import trio
 
 from openlab import files, wire
-from openlab.errors import Refusal
+from openlab.errors import Refusal, usage
 from openlab.ledger.nodes import Entry, Node
 from openlab.operations.call import Served
 from openlab.operations.external import writing
@@ -71,9 +71,13 @@ def _answer(call: Served, run: Node, is_duplicate: bool) -> Json:
 async def collect(call: Served, path: Path | None) -> Json:
     """A receipt is removed once it is recorded, so a crash between the two only repeats a check."""
     top = path or call.root / wire.RECEIPTS
+    is_one = top.suffix in (".json", ".refused")
+    if path and not (is_one or path.is_dir()):
+        fix = "Give a receipt's .json file, or the folder that holds them."
+        raise usage(f"{path} is neither a receipt nor a folder", fix)
     taken, refused = [], []
     async with call.supervisor.lock("receipts"):
-        for file in [top] if top.suffix in (".json", ".refused") else sorted(top.glob("*.json")):
+        for file in [top] if is_one else sorted(top.glob("*.json")):
             name = walking.name_of(call.root, file)
             try:
                 taken.append(_take_left(call, name))

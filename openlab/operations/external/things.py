@@ -18,9 +18,10 @@ _KEEPING = "openlab.studies.external.keeping"
 
 
 def _topic(call: Call, study: str | None) -> str:
-    if study:
-        templates.require(call, checked_name(study, "study"))
-    return checked_name(study, "study") if study else ""
+    if study is None:
+        return ""
+    templates.require(call, name := checked_name(study, "study"))
+    return name
 
 
 async def _keep(call: Served, names: list[str]) -> list[Json]:

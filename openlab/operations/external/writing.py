@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import trio
@@ -34,23 +33,14 @@ def agreed(call: Served, name: str) -> Design:
     if written is None or not (changed := plan.changes(design.comparison, written)):
         return design
     if design.seal:
-        raise Refusal(
-            "plan-changed",
-            f"{name}/study.toml has changed since it was sealed: {plan.listed(changed)}",
-            "Nothing was recorded.",
-            f"Put those values back, or run `openlab study amend {name} --reason TEXT`.",
-            {"changes": changed},
-        )
+        raise plan.changed_since_the_seal(name, changed)
     append(call, entries.DESIGN, name, **written.terms())
     return Design.of(call.record, name)
 
 
-def file_name(call: Call, given: str | Path) -> str:
+def file_name(call: Call, given: str) -> str:
     """For a path that is part of an argument's text, and so has not been resolved."""
-    path = (Path(call.request.get("cwd") or call.root) / Path(given).expanduser()).resolve()
-    if call.agent_id and not path.is_relative_to(call.root):
-        raise usage(f"{given} is outside your copy of the files", "Give a path inside it.")
-    return walking.name_of(call.root, path)
+    return walking.name_of(call.root, call.path(given))
 
 
 async def commit(call: Call) -> str | None:

@@ -44,7 +44,6 @@ OPERATIONS: dict[str, Operation] = {
         papers,
         benchmark,
         agents,
-        compute,
         leads,
         inbox,
         show,

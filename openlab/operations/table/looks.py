@@ -27,7 +27,7 @@ OPERATIONS = (
         "study predict",
         "Apply a result to new rows. It is free, and refuses held-out ones.",
         "write",
-        "operations.looks:predict",
+        "operations.predicting:predict",
         Argument("RESULT", "The result whose code and parameters to use."),
         Argument("--data", "The table or folder. It needs no target.", "path", required=True),
         Argument(

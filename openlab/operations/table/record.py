@@ -4,15 +4,6 @@ from openlab.operations.schema import Argument, Operation
 
 OPERATIONS = (
     Operation(
-        "study verify",
-        "Check the record's chain, signatures and stored files, and that none of it is lost.",
-        "slow-read",
-        "operations.record:verify",
-        Argument("[NAME]", "A study that must be there. The whole record is checked either way."),
-        Argument("--fingerprint", "Fail if any key but this one signed.", "list", shown_as="KEY"),
-        agents=True,
-    ),
-    Operation(
         "export",
         "Write every study's trials and results as text files. No row of data is among them.",
         "slow-read",

@@ -129,10 +129,11 @@ OPERATIONS = (
     ),
     Operation(
         "study verify",
-        "Recompute the record's chain and every signature.",
+        "Check the record's chain, signatures and stored files, and that none of it is lost.",
         "slow-read",
         "operations.record:verify",
         Argument("[NAME]", "A study that must be there. The whole record is checked either way."),
+        Argument("--fingerprint", "Fail if any key but this one signed.", "list", shown_as="KEY"),
         agents=True,
     ),
 )

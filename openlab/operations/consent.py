@@ -1,0 +1,94 @@
+"""What the person reads before they approve a proposal."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from openlab.budgets.accounts import microusd, usd
+from openlab.ledger.nodes import Node
+from openlab.sandbox import bubblewrap
+from openlab.studies.competition import terms as competition
+from openlab.studies.plans.plan import Plan
+from openlab.studies.proposals.proposal import Proposal
+from openlab.supervisor.charter import Charter
+
+
+def of_proposal(
+    name: str,
+    proposal: Proposal,
+    plan: Plan,
+    dataset: Node,
+    charter: Charter,
+    data: Mapping[str, Any],
+    checked: Mapping[str, Any] | None,
+) -> list[str]:
+    """`data` is the approval's, and `checked` the outcome of a script's check."""
+    terms, rows = proposal.proposal, dataset.data
+    tokens = f", {terms.tokens:,} tokens" if terms.tokens else ""
+    lines = [
+        f"Approve the proposal {name}: {terms.question}",
+        f"Limits: {usd(microusd(terms.budget_usd))}{tokens}, {terms.minutes:g} minutes, "
+        f"with a {terms.harness} lead",
+        f"Study: {data['study']} predicts {plan.data.target}, by {plan.evaluation.metric}. "
+        "Its plan is sealed by this.",
+        f"Rows: {rows['holdout_rows']:,} held out, "
+        f"{rows['research_rows'] - rows['exploration_rows']:,} scored, "
+        f"{rows['exploration_rows']:,} open to agents",
+    ]
+    for hypothesis in proposal.hypothesis:
+        test = hypothesis.falsifier
+        margin = f" by over {test.better_by:g}" if test.better_by else ""
+        lines.append(f"Hypothesis {hypothesis.id}: {hypothesis.statement}")
+        lines.append(f"  holds if {test.metric} beats {test.against}{margin}")
+        for branch in (b for b in proposal.branch if b.hypothesis == hypothesis.id):
+            lines.append(
+                f"  branch {branch.id} ({proposal.harness_of(branch)}, "
+                f"{usd(microusd(branch.budget_usd))}, {branch.trials} trials"
+                f"{f' on {branch.compute}' if branch.compute else ''}): {branch.task}"
+            )
+    if more := proposal.followups:
+        lines.append(
+            f"Follow-ups: the lead may open {more.branches} more branches for these hypotheses, "
+            f"with {usd(microusd(more.budget_usd))} in all and {more.trials} more trials"
+        )
+    if proposal.submission:
+        lines += competition.shown(proposal.submission, plan.evaluation.metric)
+    lines += [f"Starts from {terms.start_from}"] if terms.start_from else []
+    lines += [f"Pays for {harness}: {payer}" for harness, payer in data["payers"].items()]
+    lines += [] if data["payers"] else ["Pays: nobody, since no agent has a model"]
+    return [*lines, *exposure(charter), *_of_script(plan, checked), f"Reason: {data['reason']}"]
+
+
+def _of_script(plan: Plan, checked: Mapping[str, Any] | None) -> list[str]:
+    if checked is None:
+        return []
+    run, left_out = plan.run, list(checked["left_out"])
+    more = f" and {len(left_out) - 8:,} more" if left_out[8:] else ""
+    cut = f"ran for {checked['limit_seconds']:g} seconds, and its output is UNCHECKED"
+    return [
+        f"Each trial runs: {run.command}",
+        f"  with {run.python or 'the Python of Openlab'}, gpus = {run.gpus}, and no network",
+        *([f"  it may also read {', '.join(run.read)}"] if run.read else []),
+        *([f"  left out of its snapshot: {', '.join(left_out[:8])}{more}"] if left_out else []),
+        *(
+            ["  its scores are its own, and marked reported"]
+            if plan.evaluation.metrics_from
+            else []
+        ),
+        f"  checked just now: it {'passed' if checked['complete'] else cut}",
+    ]
+
+
+def exposure(charter: Charter) -> list[str]:
+    if charter.sandbox is None:
+        return [
+            f"NOT SANDBOXED: {bubblewrap.find(charter.env.get('PATH'))}. Agents and study code run "
+            "as you: they can read the holdout and all your files, and can change them."
+        ]
+    extra = charter.settings.sandbox
+    return [
+        "Sandbox: bubblewrap. Left open to agents: the network, and their copy of the login.",
+        *([f"  agents may also read {', '.join(extra.read)}"] if extra.read else []),
+        *([f"  agents may also write {', '.join(extra.write)}"] if extra.write else []),
+    ]
