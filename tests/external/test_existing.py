@@ -5,6 +5,11 @@ import json
 import shlex
 import subprocess
 
+import pytest
+
+from openlab.errors import Refusal
+from openlab.studies.external import from_mlflow, manifests
+from openlab.studies.external.sources import Text
 from tests.support.external import External
 
 
@@ -19,9 +24,8 @@ def test_a_command_is_kept_with_its_status_its_files_and_its_commit(study):
     done = lab.run("journal run --json --study", study.name, "--", "sh", "-c", script, "$(x)", "")
     kept = json.loads(done.stdout)["data"]
     assert shlex.split(kept["command"]) == ["sh", "-c", script, "$(x)", ""]
-    assert [each["file"] for each in kept["outputs"]] == ["out/a b.txt"] and kept[
-        "commit"
-    ] == commit
+    assert [each["file"] for each in kept["outputs"]] == ["out/a b.txt"]
+    assert kept["commit"] == commit
     digits = kept["outputs"][0]["sha256"]
     assert (lab.root / ".openlab/objects" / digits[:2] / digits[2:]).read_text() == "$(x)\n"
 
@@ -41,13 +45,13 @@ def test_resources_and_artifacts_say_when_their_bytes_have_changed(study):
     far = study.ok("resource add", name="w", kind="checkpoint", uri="s3://b/w.pt", study=study.name)
     assert not far["measured"]
     study.refused("resource add", name="x", path=figure, sha256="0" * 64)
-    assert [study.ok("explain", id=each)["file_now"] for each in (artifact, folder)] == [
-        "unchanged"
-    ] * 2
+
+    def files_now():
+        return [study.ok("explain", id=each)["file_now"] for each in (artifact, folder)]
+
+    assert files_now() == ["unchanged"] * 2
     study.file("plot.svg", "<svg></svg>")
-    assert [study.ok("explain", id=each)["file_now"] for each in (artifact, folder)] == [
-        "changed"
-    ] * 2
+    assert files_now() == ["changed"] * 2
 
 
 def test_reconcile_places_only_what_one_study_can_have(lab):
@@ -89,3 +93,31 @@ def test_reconcile_places_only_what_one_study_can_have(lab):
     assert len(applied["recorded"]) == len(applied["applied"]) == 1
     assert [run.data["settings"] for run in lab.nodes("run")] == [{"seed": 2}, {"seed": 1}]
     assert "Nothing was written" in lab.run("reconcile --apply").stdout
+
+
+def test_a_path_with_a_tilde_or_a_loop_of_links_is_only_a_path(study):
+    study.lab.write("~$draft.toml", "lr = 1")
+    assert study.spec("lr", "1", source="~$draft.toml")["verified"]
+    (study.lab.root / "loop.json").symlink_to("loop.json")
+    error = study.refused("run add", name=study.name, from_="loop.json", set="seed=1")
+    assert error["code"] == "bad-data"
+    with pytest.raises(Refusal, match="not an MLflow store"):
+        from_mlflow.uri_of("~$store.db")
+
+
+def test_a_mistyped_folder_of_receipts_is_refused(study):
+    assert "neither a receipt nor a folder" in study.refused("run collect", path="typo")["message"]
+
+
+def test_a_question_gets_a_number_that_is_free(study):
+    taken = f"q{len(study.ok('question list')['questions']) + 2}"
+    study.ok("question add", text="Which?", id=taken)
+    assert study.ok("question add", text="And why?")["question"] == f"q{int(taken[1:]) + 1}"
+
+
+def test_a_manifest_learns_nothing_of_a_file_outside_the_project(tmp_path):
+    (tmp_path / "lab/out").mkdir(parents=True)
+    (tmp_path / "private").write_text("")
+    listed = "".join(f"{'0' * 64}  {path}\n" for path in ("../private", "../none", "x" * 300))
+    checked = manifests.check(tmp_path / "lab", Text("out/SHA256SUMS", listed.encode()))
+    assert [row["state"] for row in checked["problems"]] == ["missing"] * 3

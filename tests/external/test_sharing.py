@@ -1,3 +1,4 @@
+import functools
 import json
 import shutil
 import subprocess
@@ -8,10 +9,11 @@ import pytest
 from openlab.errors import Refusal
 from openlab.ledger import bundled
 from openlab.ledger.nodes import NO_HASH, link
+from openlab.operations import reading
 from openlab.studies.external import cloning
 from tests.support.external import External
 from tests.support.lab import Lab
-from tests.support.scripts import script_study
+from tests.support.scripts import TRAIN, script_study, write_rows
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +28,26 @@ def origin(shared_lab):
     study.established()
     External(lab, "b").new().established(at_least=0.5)
     return lab
+
+
+@pytest.fixture(scope="module")
+def heir(origin, tmp_path_factory):
+    """Another workspace, as a checkout of the first would be: with its mirror."""
+    lab = Lab(tmp_path_factory.mktemp("heir"))
+    shutil.copytree(mirrored(origin), mirrored(lab))
+    lab.configure(record={"mirror": "research/record"})
+    yield lab
+    log = lab.close()
+    assert "Traceback" not in log, log
+
+
+def refused_by_the_gate(root, env, *studies):
+    """As the command reads with no supervisor, but without starting Python again."""
+    arguments = {"fail_on": "unestablished", "study": list(studies)}
+    request = {"operation": "status", "arguments": arguments, "env": env}
+    with pytest.raises(Refusal) as refused:
+        reading.read(str(root), None, request, is_served=False)
+    return refused.value
 
 
 def mirrored(lab):
@@ -45,15 +67,15 @@ def test_one_more_node_is_one_more_line_and_a_checkout_can_gate_on_it(origin, tm
 
     ci = Lab(tmp_path)
     shutil.copytree(origin.root, ci.root, ignore=lambda *_: [".openlab"], dirs_exist_ok=True)
-    gate = "status --fail-on unestablished"
-    assert [each["study"] for each in ci.refused(gate)["failing"]] == ["b"]
-    assert ci.ok(gate, "--study", "a")["sources_checked"]
+    gate = functools.partial(refused_by_the_gate, ci.root, ci.env)
+    assert [each["study"] for each in gate().details["failing"]] == ["b"]
+    assert ci.ok("status --fail-on unestablished --study a")["sources_checked"]
     ci.write("c.yaml", "lr: 0.2\n")
-    assert "conflict" in ci.refused(gate, "--study", "a")["message"]
+    assert "conflict" in gate("a").message
     ci.edit("research/record/record.jsonl", '"at_least":0.5', '"at_least":0.0')
-    assert ci.refused(gate)["code"] == "record-altered"
+    assert gate().code == "record-altered"
     shutil.rmtree(mirrored(ci))
-    assert ci.refused(gate)["code"] == "unestablished"
+    assert gate().code == "unestablished"
     assert not (ci.root / ".openlab").exists()
 
 
@@ -65,45 +87,54 @@ def test_an_export_keeps_a_conflict_that_its_reader_could_not_check(origin, tmp_
     assert done.returncode == 1 and "conflict" in done.stderr
 
 
-def test_a_mirror_of_another_record_is_left_alone_and_named(origin, lab):
-    shutil.copytree(mirrored(origin), mirrored(lab))
-    lab.configure(record={"mirror": "research/record"})
-    lab.ok("question add 'Another?'")
-    assert (mirrored(lab) / "record.jsonl").read_text().count("Another?") == 0
-    assert "mirror is not written" in lab.run("status").stdout
+def test_a_mirror_of_another_record_is_left_alone_and_named(heir):
+    heir.ok("question add 'Another?' --id another")
+    assert (mirrored(heir) / "record.jsonl").read_text().count("Another?") == 0
+    assert "mirror is not written" in heir.run("status").stdout
 
 
-def test_a_clone_arrives_untested_and_then_reads_reproduced_or_not(origin, lab):
-    assert lab.ok("clone", mirrored(origin))["studies"] == ["a", "b"]
+def test_a_clone_arrives_untested_and_then_reads_reproduced_or_not(origin, heir):
+    assert heir.ok("clone", mirrored(origin))["studies"] == ["a", "b"]
 
     def fates():
-        return [each["findings"][0]["inherited"]["state"] for each in lab.ok("status")["studies"]]
+        studies = {each["study"]: each for each in heir.call("status")["studies"]}
+        return [studies[name]["findings"][0]["inherited"]["state"] for name in "ab"]
 
-    assert fates() == ["untested"] * 2 and lab.nodes("run") == []
-    assert lab.ok("question list")["questions"][0]["inherited"]
-    assert lab.ok("compare a")["settings"][1]["state"] == "unverified"
+    assert fates() == ["untested"] * 2 and heir.nodes("run") == []
+    questions = {row["question"]: row for row in heir.ok("question list")["questions"]}
+    assert questions["good"]["inherited"]
+    assert heir.call("compare", name="a")["settings"][1]["state"] == "unverified"
     for name, gain in (("a", -0.1), ("b", 0.0)):
         for seed in range(3):
-            External(lab, name).run(seed, (0.9, 0.9 + gain + seed / 100))
+            External(heir, name).run(seed, (0.9, 0.9 + gain + seed / 100))
     assert fates() == ["not reproduced", "reproduced"]
-    assert (
-        External(lab, "a").refused("clone", bundle=str(mirrored(origin)))["code"]
-        == "already-exists"
-    )
+    again = External(heir, "a").refused("clone", bundle=str(mirrored(origin)))
+    assert again["code"] == "already-exists"
 
 
 def test_a_study_with_trials_is_cloned_without_its_data_and_the_mirror_is_not_its_code(
-    lab, tmp_path
+    lab, heir, tmp_path
 ):
     lab.configure(record={"mirror": True})
-    script_study(lab)
-    lab.ok("study run s")
-    assert lab.ok("study run s")["cached"]
-    assert lab.ok("status", lab.root / "openlab-record")["studies"][0]["trials"]["used"] == 1
-    legacy = cloning.read(lab.root / "openlab-record", tmp_path, with_code=False)
-    assert (
-        list(legacy.files) == ["s/study.toml"] and b'file = "data/' in legacy.files["s/study.toml"]
-    )
+    script_study(lab, run={"command": "python s/train.py {params}"})
+    lab.write("s/train.py", TRAIN)
+    lab.ok("study run s --set slope=2")
+    assert lab.ok("study run s --set slope=2")["cached"]
+    mirror = lab.root / "openlab-record"
+    assert lab.ok("status", mirror)["studies"][0]["trials"]["used"] == 1
+    legacy = cloning.read(mirror, tmp_path, with_code=False)
+    assert list(legacy.files) == ["s/study.toml"]
+    assert b'file = "data/' in legacy.files["s/study.toml"]
+
+    lab.write("s/train.py", "It has been edited since.")
+    lab.call("export", dir=str(tmp_path / "out"), with_record=True)
+    cloned = heir.ok("clone --with-code", tmp_path / "out")
+    assert sorted(cloned["files"]) == ["s/study.toml", "s/train.py"]
+    assert (heir.root / "s/train.py").read_text() == TRAIN
+    write_rows(heir, "s/data/table.csv")
+    assert heir.ok("study run s")["params"] == {"slope": 2}
+    (study,) = (each for each in heir.call("status")["studies"] if each["study"] == "s")
+    assert study["inherited"]["state"] == "reproduced"
 
 
 def forged(origin, folder, old, new):

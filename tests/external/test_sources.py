@@ -158,3 +158,10 @@ def test_a_pattern_takes_no_secret_onto_the_record(tmp_path):
     settings = spec.many(tmp_path, "c.json", ["*"])
     assert [each["key"] for each in settings] == ["lr", "max_tokens"]
     assert "hunter2" not in str(settings)
+
+
+def test_an_address_loses_its_password_however_long_the_value_is():
+    address = "https://ada:hunter2@example.org/data"
+    config = configs.resolved({"one": address, "long": address + "x" * 999, "many": [address] * 99})
+    assert config["one"] == "https://example.org/data" and len(config["many"]) == 1000
+    assert "hunter2" not in str(config)

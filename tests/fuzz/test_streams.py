@@ -3,6 +3,9 @@
 import json
 import shlex
 import subprocess
+import time
+import uuid
+from datetime import datetime, timezone
 from functools import cache
 from typing import get_type_hints
 
@@ -12,6 +15,7 @@ from openlab import wire
 from openlab.agents import events as ev
 from openlab.agents.claude.dialogue import ClaudeDialogue
 from openlab.agents.codex.dialogue import CodexDialogue
+from openlab.agents.sessions.payloads import Heard
 from openlab.operations.table import OPERATIONS
 from tests.support import fuzz, released
 from tests.support.lab import CLIS, PATIENCE_S
@@ -28,6 +32,7 @@ LEFT_OUT = (
 )
 HOOK_EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolBatch")
 HOOK_EVENTS += ("SubagentStart", "SubagentStop", "Notification", "Stop", "SessionEnd")
+HOOK_EVENTS += ("PreModelRequest",)
 CODEX_START = {"cwd": "/", "config": {}}
 
 
@@ -85,13 +90,28 @@ def test_every_operation_on_the_socket(lab):
     assert lab.ok("study verify")
 
 
+def save_a_response(transcript, heard):
+    """As either CLI would. A session's `Stop` waits for seconds if its last one is not saved."""
+    now, id_ = datetime.now(timezone.utc).isoformat(), uuid.uuid4().hex
+    usage = {"model": "local", "usage": {"input_tokens": 10, "output_tokens": 1}}
+    is_main = heard.thread == ev.MAIN
+    claude = {"type": "assistant", "agentId": heard.thread, "message": {"id": id_, **usage}}
+    ids = {"session_id": heard.session, "thread_id": heard.session if is_main else heard.thread}
+    codex = {"type": "token_usage_record", "payload": {"response_id": id_, **ids, **usage}}
+    for path, row in ((transcript, claude), (transcript.with_stem(f"r-{heard.session}"), codex)):
+        with open(path, "a") as file:
+            print(json.dumps({**row, "timestamp": now}), file=file)
+
+
 def test_hook_payloads(lab):
+    lab.configure(prices={"local": {"input": 1.0, "output": 1.0}})
+    transcript = lab.home / time.strftime("sessions/%Y/%m/%d/one.jsonl", time.gmtime())
+    transcript.parent.mkdir(parents=True)
     lab.ok("supervisor start")
     cli = subprocess.Popen(["cat"], stdin=subprocess.PIPE)  # A process for the session to have.
     (hook,) = [name for name, o in OPERATIONS.items() if o.handler.endswith("sessions:hook")]
     valid = {
-        "session_id": "one",
-        "transcript_path": str(lab.home / "a/b/c/d/one.jsonl"),
+        "transcript_path": str(transcript),
         "cwd": str(lab.root),
         "tool_name": "Bash",
         "tool_input": {"command": "cat notes.md", "file_path": "notes.md"},
@@ -101,12 +121,17 @@ def test_hook_payloads(lab):
         "prompt": "Work.",
     }
     for rng in fuzz.rounds(300):
-        payload = {**valid, "hook_event_name": rng.choice(HOOK_EVENTS)}
+        harness = rng.choice(("claude", "codex"))
+        payload = {**valid, "session_id": harness, "hook_event_name": rng.choice(HOOK_EVENTS)}
         payload |= {"agent_id": "below"} if rng.random() < 0.3 else {}
-        arguments = {"harness": rng.choice(("claude", "codex")), "pid": cli.pid}
-        request = {"operation": hook, "arguments": arguments, "payload": fuzz.mutated(rng, payload)}
+        payload, arguments = fuzz.mutated(rng, payload), {"harness": harness, "pid": cli.pid}
+        request = {"operation": hook, "arguments": arguments, "payload": payload}
         assert answered(lab, request).get("error") is None, request
-    assert lab.ok("agent list")["agents"] and lab.ok("study verify")
+        heard = Heard.of(harness, cli.pid, payload)
+        if heard and (heard.is_gate or heard.starts_subagent):
+            save_a_response(transcript, heard)
+    billed = {row["harness"] for row in lab.ok("agent list")["agents"] if row["spent_usd"]}
+    assert billed == {"claude", "codex"} and lab.ok("study verify")
     cli.communicate()
 
 

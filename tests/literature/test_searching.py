@@ -6,7 +6,7 @@ from openlab.supervisor.indexes import pause_s
 from tests.support.indexes import NAMES, feed, paper
 
 
-def test_every_page_is_fetched_through_faults_and_duplicates_merge(lab, indexes, review):
+def test_every_page_is_fetched_through_faults_and_duplicates_merge(lab, indexes, r):
     many = [paper(f"The regression of kind {n}", doi=f"10.1000/X{n}") for n in range(130)]
     indexes.papers = dict.fromkeys(NAMES, many)
     # A preprint is tied to its published version by a DOI, or else by its title and first author.
@@ -19,9 +19,9 @@ def test_every_page_is_fetched_through_faults_and_duplicates_merge(lab, indexes,
     indexes.faults["semantic-scholar"] = [(429, {}, ""), (429, {}, "")]
     keyed = {name: {**own, "key": "s3cret"} for name, own in indexes.settings().items()}
     lab.configure(index=keyed)
-    lab.edit("r/study.toml", "= 50", "= 200")
+    lab.edit(f"{r}/study.toml", "= 50", "= 200")
 
-    flow = lab.ok("study discover r")["flow"]
+    flow = lab.ok(f"study discover {r}")["flow"]
 
     assert flow["found"] == dict(zip(NAMES, (111, 130, 130, 131), strict=True))
     assert (flow["sources"], flow["duplicates"]) == (130, 372)
@@ -34,39 +34,41 @@ def test_every_page_is_fetched_through_faults_and_duplicates_merge(lab, indexes,
     assert not any(b"s3cret" in path.read_bytes() for path in kept)
 
     indexes.close()
-    assert lab.ok("study discover r")["pending"] == []
-    assert lab.ok("study recheck r")["searches"] == 4
-    reply = lab.nodes("search")[0].data["replies"][0].removeprefix("sha256:")
-    (lab.root / ".openlab/objects" / reply[:2] / reply[2:]).unlink()
-    assert lab.refused("study recheck r")["code"] == "record-altered"
+    assert lab.ok(f"study discover {r}")["pending"] == []
+    assert lab.ok(f"study recheck {r}")["searches"] == 4
+    reply = lab.nodes("search")[-1].data["replies"][0].removeprefix("sha256:")
+    stored = lab.root / ".openlab/objects" / reply[:2] / reply[2:]
+    stored.rename(aside := lab.home / "aside")
+    assert lab.refused("study recheck", r)["code"] == "record-altered"
+    aside.rename(stored)
 
 
-def test_a_failed_index_loses_nothing_and_the_protocol_stays_sealed(lab, indexes, review):
+def test_a_failed_index_loses_nothing_and_the_protocol_stays_sealed(lab, indexes, r):
     indexes.papers["crossref"] = [paper("One", doi="10.1000/1")]
     error = "<entry><id>http://arxiv.org/api/errors#q</id><title>Error</title><summary>bad query"
     indexes.faults["arxiv"] = [(200, {}, feed(f"{error}</summary></entry>", total=1))]
     indexes.faults["semantic-scholar"] = [(500, {}, "")] * 5
 
-    refusal = lab.refused("study discover r")
+    refusal = lab.refused(f"study discover {r}")
 
     assert refusal["code"] == "index-failed"
     assert "bad query" in refusal["message"] and "answered 500, 5 times" in refusal["message"]
-    status = lab.call("study status", name="r")
+    status = lab.call("study status", name=r)
     assert [s["index"] for s in status["pending"]] == ["arxiv", "semantic-scholar"]
     assert status["flow"]["sources"] == 1 and "searches" in status["coverage"]["lacks"]
 
-    lab.edit("r/study.toml", "floor = 0.9", "floor = 0.1")
-    assert lab.refused("study discover r")["code"] == "plan-changed"
-    lab.edit("r/study.toml", "floor = 0.1", "floor = 0.90  # as it was")
-    assert lab.ok("study discover r")["pending"] == []
+    lab.edit(f"{r}/study.toml", "floor = 0.9", "floor = 0.1")
+    assert lab.refused(f"study discover {r}")["code"] == "plan-changed"
+    lab.edit(f"{r}/study.toml", "floor = 0.1", "floor = 0.90  # as it was")
+    assert lab.ok(f"study discover {r}")["pending"] == []
     assert len(indexes.asked("crossref")) == 1
 
 
-def test_a_spent_allowance_is_not_asked_again(lab, indexes, review):
+def test_a_spent_allowance_is_not_asked_again(lab, indexes, r):
     spent = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 7200}
     indexes.faults["openalex"] = [(429, spent, {"error": "Rate limit exceeded"})]
     for _ in range(2):
-        assert "no request for 120 minutes" in lab.refused("study discover r")["message"]
+        assert "no request for 120 minutes" in lab.refused(f"study discover {r}")["message"]
     assert len(indexes.asked("openalex")) == 1
 
 
@@ -89,15 +91,15 @@ def test_an_address_from_an_index_cannot_reach_this_machine(indexes):
     assert not any(map(web.is_public, ["10.0.0.1", "::ffff:127.0.0.1", "64:ff9b::a00:1"]))
 
 
-def test_anyone_may_search_wider_and_only_the_person_may_lower_the_floor(lab, indexes, review):
-    lab.ok("study discover r")
-    lab.edit("r/study.toml", 'regression"] ', 'regression", "lasso"] ')
-    assert lab.run("study amend r --reason wider").stdout.startswith("Recorded as")
-    assert len(lab.ok("study discover r")["searches"]) == 8
+def test_anyone_may_search_wider_and_only_the_person_may_lower_the_floor(lab, indexes, r):
+    lab.ok(f"study discover {r}")
+    lab.edit(f"{r}/study.toml", 'regression"] ', 'regression", "lasso"] ')
+    assert lab.run(f"study amend {r} --reason wider").stdout.startswith("Recorded as")
+    assert len(lab.ok(f"study discover {r}")["searches"]) == 8
 
-    lab.edit("r/study.toml", "floor = 0.9", "floor = 0.1")
-    assert lab.refused("study amend r --reason lower")["code"] == "person-required"
-    assert lab.call("study status", name="r")["coverage"]["floor"] == 0.9
-    lab.signed("study amend r --reason lower")
+    lab.edit(f"{r}/study.toml", "floor = 0.9", "floor = 0.1")
+    assert lab.refused(f"study amend {r} --reason lower")["code"] == "person-required"
+    assert lab.call("study status", name=r)["coverage"]["floor"] == 0.9
+    lab.signed(f"study amend {r} --reason lower")
     assert "0.9 -> 0.1" in lab.screen
-    assert lab.call("study status", name="r")["coverage"]["floor"] == 0.1
+    assert lab.call("study status", name=r)["coverage"]["floor"] == 0.1

@@ -1,5 +1,6 @@
 """One night's record, and papers on it."""
 
+import html
 import io
 import json
 import re
@@ -15,7 +16,8 @@ from tests.support import typesetting
 from tests.support.lab import CLIS, Lab
 from tests.support.messages_api import MessagesApi, say, shell, steps
 from tests.support.messages_api import lab as tool
-from tests.support.studies import quick_proposal
+from tests.support.scripts import script_study
+from tests.support.studies import PROPOSAL
 
 HOSTILE = r"\input{/etc/hostname} <script>alert(1)</script> 100% $x_1$ & #^~"
 SOURCE = "Averages are hard to beat in practice, with an error of 2.50 at best."
@@ -26,9 +28,10 @@ def night(tmp_path_factory):
     lab, api = Lab(tmp_path_factory.mktemp("night")), MessagesApi()
     env = {"ANTHROPIC_BASE_URL": api.url, "ANTHROPIC_API_KEY": "dummy"}
     lab.configure(harness={"claude": {"command": [str(CLIS / "claude")], "env": env}})
-    quick_proposal(lab)
-    lab.edit("s/study.toml", "alpha = 1.0", f"note = '{HOSTILE}'")
-    lab.edit("s/proposal.toml", "[2, 4]", "[4, 20]")
+    script_study(lab, params={"note": HOSTILE})
+    proposal = PROPOSAL.format(harness="sweep").replace("persistence", "constant")
+    proposal = proposal.replace("lags = [2, 4]", "slope = [1, 1.5]").replace("offset =", "slope =")
+    lab.write("s/proposal.toml", proposal)
     lab.edit("s/proposal.toml", "An average beats", "An average of 4 days or 2.5% <of> them beats")
     lab.signed("propose approve s --reason go")
     lab.early = lab.refused("paper draft s")
@@ -63,16 +66,20 @@ def found(refusal):
 def test_a_writer_drafts_a_page_whose_numbers_link_to_their_nodes(lab, loopback_only):
     assert "has not run to its end" in lab.early["message"]
     lab.api.script = steps(
-        shell("printf '\\nIt reached 0.93.\\n' >> s/paper/paper.md"),
+        shell("printf '\\nIt reached 0.93.\\n' >> s/paper/paper.md; echo % >s/paper/mine.bib"),
         tool("paper_check", name="s"),
         shell(
             "sed -i 's/0.93/{{best.mae|2}} with {{best.params.note}} <b>x<\\/b>/' s/paper/paper.md"
         ),
         say("Written."),
     )
+    link = lab.root / "s/paper/mine.bib"
+    link.parent.mkdir()
+    link.symlink_to(lab.home / "library.bib")
     drafted = lab.ok("paper draft s --budget-usd 1")
     assert "unbound-number" in lab.api.requests[-1].results[1]
-    assert (drafted["files"], drafted["problems"]) == (["s/paper/paper.md"], [])
+    assert drafted["files"] == ["s/paper/paper.md", "s/paper/mine.bib.draft"] and link.is_symlink()
+    assert drafted["problems"] == []
 
     built = lab.ok("paper build s")
 
@@ -179,8 +186,7 @@ def test_a_binding_goes_stale_when_a_better_trial_or_an_amendment_comes(lab):
     lab.write("s/paper/paper.md", "{{include more.md}}")
     lab.write("s/paper/more.md", "> Averages are hard to beat\n> in practice {{theirs.cite}}\n")
     assert lab.call("paper check", name="s")["citations"] == 1
-    lab.edit("s/model.py", "np.polyval(self.line, X.iloc[:, 0])", "np.full(len(X), 500.0)")
-    better = lab.ok("study run s")
+    better = lab.ok("study run s --set slope=2")
     assert better["metrics"]["mae"]["value"] < best(lab)["value"]
     (problem,) = lab.refused("paper check s")["problems"]
     assert problem["code"] == "stale-binding" and better["result"] in problem["fix"]
@@ -192,9 +198,10 @@ def test_a_binding_goes_stale_when_a_better_trial_or_an_amendment_comes(lab):
     assert f">{look['metrics']['mae']['value']:.3f}</a> (selected from 4 trials)" in page
     assert "1 look at the holdout" in page
 
-    lab.edit("s/study.toml", "season = 7", "season = 3")
-    lab.signed("study amend s --reason 'A shorter season.'")
-    assert "changed evaluation.season" in lab.refused("paper check s")["message"]
+    lab.edit("s/study.toml", 'metric = "mae"', 'metric = "rmse"')
+    lab.signed("study amend s --reason 'Large errors matter.'")
+    assert "changed evaluation.metric" in lab.refused("paper check s")["message"]
     lab.write("s/paper/paper.toml", 'paper = { main = "paper.md" }')
     lab.write("s/paper/paper.md", "It took {{study:s.trials}} trials.")
-    assert "evaluation.season: 7 to 3</td><td>A shorter" in lab.call("paper show", name="s")["html"]
+    page = html.unescape(lab.call("paper show", name="s")["html"])
+    assert 'evaluation.metric: "mae" to "rmse"</td><td>Large errors' in page

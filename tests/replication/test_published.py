@@ -20,9 +20,12 @@ LARS_PAGES = (
     "few. Variables join the path in the order 3, 9, 4, 7.\n\nTable 2: A simulation.",
 )
 DIABETES = """
-import os
-from sklearn.datasets import load_diabetes
-load_diabetes(as_frame=True).frame.to_csv(os.environ["OPENLAB_OUT"] + "/data.csv", index=False)
+import importlib.util, os, numpy as np
+folder = importlib.util.find_spec("sklearn").submodule_search_locations[0] + "/datasets/data"
+X, y = (np.loadtxt(f"{folder}/diabetes_{name}.csv.gz") for name in ("data_raw", "target"))
+X = (X - X.mean(axis=0)) / np.linalg.norm(X - X.mean(axis=0), axis=0)
+path, header = os.environ["OPENLAB_OUT"] + "/data.csv", "age,sex,bmi,bp,s1,s2,s3,s4,s5,s6,target"
+np.savetxt(path, np.c_[X, y], "%.17g", ",", header=header, comments="")
 """
 LARS_PLAN = """
 [data]

@@ -1,6 +1,7 @@
 """The four indexes on loopback, with the replies and limits that their documents state."""
 
 import json
+import shutil
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -159,3 +160,4 @@ def serving(lab):
     lab.configure(index=indexes.settings())
     yield indexes
     indexes.close()
+    shutil.rmtree(lab.root / ".openlab/indexes", ignore_errors=True)  # The pauses that they asked.
