@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import functools
+import os
 import time
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import trio
@@ -32,11 +35,19 @@ async def hook(call: Served, harness: str, pid: int, waker: int | None) -> dict[
     session, refusal = joining.joined(supervisor, heard), None
     if heard.event == "PreToolUse":
         version = (call.workspace.root.stat().st_mtime_ns, time.monotonic() // _RULES_LIFE_S)
-        refusal = _rules(supervisor, version).refusal(heard)
+        refusal = _rules(supervisor, version).refusal(_placed(call, heard))
     answer = await session.answer(heard, refusal)
     if refusal and "output" in answer:
         refusals.log(call.workspace, session.agent.id, heard.text("tool_name"), refusal)
     return answer
+
+
+def _placed(call: Served, heard: Heard) -> Heard:
+    """A `cwd` that no folder can have is taken to be the workspace, so the rules still apply."""
+    with suppress(UnicodeError):
+        if b"\0" not in os.fsencode(heard.text("cwd")):
+            return heard
+    return replace(heard, payload={**heard.payload, "cwd": str(call.root)})
 
 
 @functools.lru_cache(maxsize=1)

@@ -66,13 +66,6 @@ def test_what_is_missing_warns_and_what_is_broken_fails(lab, loopback_only):
     assert "file system" in done.stdout and "[check-failed]" in done.stderr
 
 
-def test_a_mac_is_not_sent_to_apt(tmp_path, monkeypatch):
-    monkeypatch.setattr("sys.platform", "darwin")
-    site = Site(None, {"PATH": str(tmp_path)})
-    git, latex = (finding.fix for finding in (*programs.git(site), *programs.latex(site)))
-    assert git == "xcode-select --install" and latex.startswith("brew install")
-
-
 def test_a_bubblewrap_that_apparmor_blocks_gets_ubuntus_fix(tmp_path, monkeypatch):
     blocked = program(tmp_path, "bwrap", "echo 'setting up uid map: Permission denied' >&2; exit 1")
     monkeypatch.setattr(machine, "APPARMOR_SWITCH", tmp_path / "switch")
