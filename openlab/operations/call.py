@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from openlab.supervisor.placing import Placer
     from openlab.supervisor.trials import Asker
 
+_NAME_BYTES_MAX = 255
+
 
 class Unsigned(Exception):
     """Asks the client to have `statement` signed, and to send the same request again."""
@@ -76,9 +78,11 @@ class Call:
         return None if self.agent_id and not path.is_relative_to(self.root) else path
 
     def path(self, given: str) -> Path:
-        if path := self.reach(given):
-            return path
-        raise usage(f"{given:.200} is outside your copy of the files", "Give a path inside it.")
+        if (path := self.reach(given)) is None:
+            raise usage(f"{given:.200} is outside your copy of the files", "Give a path inside it.")
+        if any(len(os.fsencode(part)) > _NAME_BYTES_MAX for part in path.parts):
+            raise usage(f"{given:.60}… is too long for a file's name", "Check the path.")
+        return path
 
     def keywords(self, operation: Operation) -> dict[str, Any]:
         """The handler's arguments, with each path made absolute."""

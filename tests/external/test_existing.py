@@ -107,6 +107,7 @@ def test_a_path_with_a_tilde_or_a_loop_of_links_is_only_a_path(study):
 
 def test_a_mistyped_folder_of_receipts_is_refused(study):
     assert "neither a receipt nor a folder" in study.refused("run collect", path="typo")["message"]
+    assert "too long" in study.refused("run collect", path="x" * 300)["message"]
 
 
 def test_a_question_gets_a_number_that_is_free(study):

@@ -24,7 +24,8 @@ _OF_THE_RECORD = ("ledger.sqlite", "objects", "holdout", "exploration", "rows.ke
 def unpack(folder, format_=FORMAT):
     """Gives `folder` the workspace `lab`, its person's `home`, and the export `bundle`."""
     with tarfile.open(FOLDER / f"format-{format_}.tar.gz") as archive:
-        archive.extractall(folder, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # From Python 3.11.4.
+        archive.extractall(folder)
     return folder
 
 
