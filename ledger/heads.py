@@ -118,6 +118,10 @@ class Witness:
         backup.forget_orphans(heads)
         self.advance()
 
+    def folders(self) -> list[Path]:
+        """Each holds heads and backups, this workspace's and others'."""
+        return [file.parent.parent for file in self._seen]
+
     def losses(self) -> list[Seen]:
         return [seen for seen in self._seen.values() if not seen.is_in(self._record)]
 

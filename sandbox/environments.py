@@ -101,8 +101,9 @@ class Environment:
         if config and config.get("include-system-site-packages") != "true":
             prefixes = prefixes[:1]
         else:
-            prefixes.append(_home(shell) / ".local")
-        found = (site for prefix in prefixes for site in prefix.glob("lib/python*/*-packages"))
+            # A system's Python has pip's packages in /usr/local, and on Red Hat some in lib64.
+            prefixes += [*(prefix / "local" for prefix in prefixes), _home(shell) / ".local"]
+        found = (site for prefix in prefixes for site in prefix.glob("lib*/python*/*-packages"))
         return list(dict.fromkeys(site.resolve() for site in found))
 
     def _hugging_face(self, shell: Mapping[str, str]) -> Path:

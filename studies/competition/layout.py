@@ -14,6 +14,7 @@ from openlab.studies.competition.sample import Sample
 from openlab.studies.competition.terms import Layout, label
 from openlab.studies.data import columns, tables
 from openlab.studies.data.limits import bad_data
+from openlab.studies.data.names import folded
 from openlab.studies.data.tables import RawTable
 from openlab.studies.statistics.metrics import METRICS
 
@@ -61,8 +62,8 @@ def read(folder: Path, target: str | None, metric: str | None, positive: str | N
 def write_usable(layout: Layout, path: Path) -> None:
     """The training table without the columns that the test rows lack."""
     table = tables.read(layout.labels or layout.train, [layout.id, layout.target])
-    unusable = set(map(tables.folded, layout.unusable))
-    kept = {n: cells for n, cells in table.cells.items() if tables.folded(n) not in unusable}
+    unusable = set(map(folded, layout.unusable))
+    kept = {n: cells for n, cells in table.cells.items() if folded(n) not in unusable}
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=table.separator or ",")  # It tells a decimal comma.
@@ -98,8 +99,8 @@ def _id_column(asked: RawTable, given: Sequence[str]) -> str:
     if len(asked.cells) < 2:
         fix = "Give it a named column of ids, and one for the answers."
         raise bad_data(f"{asked.name} has only one column", fix)
-    shared = set(map(tables.folded, given))
-    return next((n for n in asked.cells if tables.folded(n) in shared), next(iter(asked.cells)))
+    shared = set(map(folded, given))
+    return next((n for n in asked.cells if folded(n) in shared), next(iter(asked.cells)))
 
 
 def _target(train: RawTable, sample: Sample, inputs: Sequence[str]) -> str:

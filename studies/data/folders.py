@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from openlab.studies.data import limits, tables
 from openlab.studies.data.limits import bad_data
+from openlab.studies.data.names import folded
 from openlab.studies.data.places import PATH
 from openlab.studies.data.split import HELD, OPEN, SCORED
 from openlab.studies.data.tables import RawTable
@@ -107,18 +108,18 @@ class Finder:
         self._paths: dict[str, str | None] = {}
         for path in paths:
             bare = os.path.splitext(path)[0]
-            for spelling in {tables.folded(s) for p in (path, bare) for s in (p, p.split("/")[-1])}:
+            for spelling in {folded(s) for p in (path, bare) for s in (p, p.split("/")[-1])}:
                 self._paths[spelling] = None if spelling in self._paths else path
         self._paths.update({path: path for path in paths})
 
     def find(self, cell: str) -> str | None:
         if cell in self._paths:
             return self._paths[cell]
-        steps = PurePosixPath(tables.folded(cell).replace("\\", "/")).parts
+        steps = PurePosixPath(folded(cell).replace("\\", "/")).parts
         ends = ("/".join(steps[start:]) for start in range(len(steps)))
         found = next((self._paths[end] for end in ends if end in self._paths), None)
         # `cat/1.png` must not find `dog/1.png` by its name alone.
-        theirs = tables.folded(found or "").split("/")[:-1]
+        theirs = folded(found or "").split("/")[:-1]
         return (
             found
             if all(a == b for a, b in zip(steps[-2::-1], theirs[::-1], strict=False))

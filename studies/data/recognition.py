@@ -15,7 +15,8 @@ import pandas as pd
 
 from openlab.ledger.nodes import altered
 from openlab.ledger.objects import Objects
-from openlab.studies.data import fingerprints, places, tables
+from openlab.studies.data import fingerprints, places
+from openlab.studies.data.names import folded
 from openlab.studies.data.split import EXPLORATION, FOLD, OPEN, SCORED, UNKNOWN
 from openlab.workspace import Workspace
 
@@ -124,8 +125,8 @@ def _tells_apart(frame: pd.DataFrame, names: Sequence[str], about: About) -> boo
 
 def _aligned(theirs: Sequence[str], ours: Sequence[str]) -> Pairs:
     """By name. If as many are left over on each side, those were renamed."""
-    spelt = {tables.folded(name): name for name in ours}
-    pairs = {name: spelt[key] for name in theirs if (key := tables.folded(name)) in spelt}
+    spelt = {folded(name): name for name in ours}
+    pairs = {name: spelt[key] for name in theirs if (key := folded(name)) in spelt}
     lost, new = [n for n in theirs if n not in pairs], [n for n in ours if n not in pairs.values()]
     return pairs | (dict(zip(lost, new, strict=True)) if len(lost) == len(new) else {})
 

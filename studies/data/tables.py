@@ -19,6 +19,7 @@ from openlab.errors import Refusal
 from openlab.studies.data import limits, workbooks
 from openlab.studies.data.delimited import Delimited
 from openlab.studies.data.limits import bad_data
+from openlab.studies.data.names import folded
 from openlab.studies.data.workbooks import Rows
 
 _ABOVE_ROWS_MAX = 200  # How far down the header is looked for.
@@ -85,10 +86,6 @@ def require_file(path: Path) -> None:
     if not stat.S_ISREG((status := path.stat()).st_mode):
         raise bad_data(f"{path} is not a file", "Give one CSV, TSV, Parquet or xlsx file.")
     limits.check_bytes(path.name, status.st_size)
-
-
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.replace("_", " ").split())).casefold()
 
 
 def _from_parquet(path: Path) -> RawTable:

@@ -11,10 +11,12 @@ from pathlib import Path, PurePosixPath
 from openlab import files, wire
 from openlab.errors import Refusal
 from openlab.ledger import bundled
+from openlab.ledger.gate import Ledger
 from openlab.ledger.objects import reference
 from openlab.ledger.record import Record
 from openlab.sandbox.listing import Listing, scan
 from openlab.studies.data import places, pools
+from openlab.studies.data.names import folded
 from openlab.studies.plans import plan as plans
 from openlab.tomlfile import TomlFile
 from openlab.workspace import Workspace
@@ -26,7 +28,7 @@ _PACKED = {".parquet", ".feather", ".xlsx", ".xls", ".zip", ".gz", ".bz2", ".xz"
 @dataclass
 class Withheld:
     workspace: Workspace
-    sources: set[Path] = field(default_factory=set)  # Data files and recipes, wherever they lie.
+    sources: set[Path] = field(default_factory=set)  # Data, recipes and backups, wherever they lie.
     contents: set[str] = field(default_factory=set)  # Their hashes, which find a renamed copy.
     targets: set[str] = field(default_factory=set)  # Target columns, which find a re-saved one.
 
@@ -34,6 +36,8 @@ class Withheld:
     def of(cls, workspace: Workspace, record: Record) -> Withheld:
         """From every dataset on the record, and every plan on disk, valid or not."""
         withheld = cls(workspace)
+        if isinstance(record, Ledger):  # A backup has the targets that trials are scored on.
+            withheld.sources.update(folder.resolve() for folder in record.witness.folders())
         for node in record.of_kinds("dataset", "extension"):
             withheld._add(pools.study_of(node), node.data["sources"], node.data["target"])
             withheld.contents.update(node.data["sources"].values())
@@ -47,7 +51,7 @@ class Withheld:
 
     def _add(self, study: str, sources: Iterable[str], target: str | None) -> None:
         self.sources.update(source_path(self.workspace, study, source) for source in sources)
-        self.targets.update([str(target)] if target else [])
+        self.targets.update([folded(str(target))] if target else [])
 
     def hidden(self) -> list[Path]:
         """What a sandbox must not show, even if it is given a folder around it."""
@@ -85,7 +89,7 @@ class Withheld:
         except OSError:
             return True
         if suffix in _TEXT_TABLES:
-            start = files.decode(content[:4096])
+            start = folded(files.decode(content[:4096]))
             if any(target in start for target in self.targets):
                 return True
         return source_digest(content) in self.contents

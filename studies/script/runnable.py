@@ -7,21 +7,20 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from openlab.errors import Refusal
+from openlab.sandbox.compute.backend import NOT_RUN
 from openlab.sandbox.environments import Environment
 from openlab.studies.plans.plan import FILE
-
-_NOT_RUN = "Nothing ran, and no trial was spent."
 
 
 def require(study: str, environment: Environment, secret: Sequence[Path]) -> None:
     where, python = f"under [run] in {study}/{FILE}", environment.python
     if python and not (python.is_file() and os.access(python, os.X_OK)):
         fix = f'Name the interpreter of your environment {where}: python = ".venv/bin/python"'
-        raise Refusal("bad-plan", f"{python} is not a program", _NOT_RUN, fix)
+        raise Refusal("bad-plan", f"{python} is not a program", NOT_RUN, fix)
     for path in environment.read:
         if not path.exists():
             fix = f"Correct read {where}. Its paths are from the top of the project."
-            raise Refusal("bad-plan", f"{path} does not exist", _NOT_RUN, fix)
+            raise Refusal("bad-plan", f"{path} does not exist", NOT_RUN, fix)
     require_apart(study, environment, secret)
 
 
@@ -32,8 +31,8 @@ def require_apart(study: str, environment: Environment, secret: Sequence[Path]) 
         if any(map(path.resolve().is_relative_to, secret)):
             raise Refusal(
                 "not-allowed",
-                f"{path} would give the held-out rows to the script",
-                _NOT_RUN,
+                f"{path} would give the script rows that it is to be scored on",
+                NOT_RUN,
                 f"Take it out of read {where}. The script gets its rows in $OPENLAB_TRAIN.",
             )
 
@@ -44,7 +43,7 @@ def require_evaluator(study: str, evaluator: str, sealed: Collection[str]) -> No
         raise Refusal(
             "bad-plan",
             f"the evaluator's file, {file}, is not among the code that {study} was sealed with",
-            _NOT_RUN,
+            NOT_RUN,
             "Before the first run, make it a file of the project that git does not ignore. After "
             "that, another evaluator needs a new study.",
         )

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from openlab.errors import Refusal
+from openlab.ledger.record import Record
+from openlab.studies.data.withheld import Withheld
 from tests.support.datasets import table
 
 DISGUISES = {
@@ -92,3 +94,13 @@ def test_the_index_is_keyed_and_the_same_whatever_the_classes(shelf, tmp_path):
     (shelf.root / ".openlab/rows.key").unlink()
     with pytest.raises(Refusal, match="record-altered"):
         shelf.add(rows, "temporal")
+
+
+def test_a_copy_whose_header_was_respelt_reaches_no_agent(shelf):
+    (shelf.root / "s").mkdir()
+    (shelf.root / "s/study.toml").write_text('[data]\nfile = "../t.csv"\ntarget = "temp_max"')
+    for name, header in {"t": "temp_max", "copy": "Temp Max", "other": "wind"}.items():
+        (shelf.root / f"{name}.csv").write_text(f"day,{header}\n1,2\n")
+    with Record.open(shelf.workspace.ledger_file) as record:
+        listing = Withheld.of(shelf.workspace, record).listing(shelf.root)
+    assert set(listing.executable) == {"s/study.toml", "other.csv"}

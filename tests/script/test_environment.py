@@ -18,7 +18,7 @@ from tests.support.scripts import TRAIN, script_study, write_rows
 from tests.support.studies import QUICK_MODEL, quick_study
 
 LOOK_AROUND = """
-import json, multiprocessing.shared_memory as shm, mine, twin, borrowed, installed
+import glob, json, multiprocessing.shared_memory as shm, mine, twin, borrowed, installed
 def attempt(path, mode="r"):
     try:
         return open(path, mode).read()
@@ -35,6 +35,7 @@ print(json.dumps({
     "weights": [attempt(hub + "/w"), attempt(torch + "/w"), attempt(hub + "/w", "r+")],
     "env": [os.environ.get(name) for name in names],
     "where": mine.__file__,
+    "backups": len(glob.glob(hub + "/../../../.local/state/openlab/backups/*")),
 }))
 """
 
@@ -66,10 +67,21 @@ def test_a_virtual_environment_works_as_it_is_and_the_snapshot_wins_over_editabl
     assert seen["env"] == ["1", "fast", "yes", "", None] and seen["files"] == [False, False]
 
     lab.edit("s/study.toml", "read = []", f'read = ["{lab.home}"]')
-    assert json.loads(lab.ok("study check s")["log"])["files"] == [False, False]
+    seen = json.loads(lab.ok("study check s")["log"])
+    assert (seen["files"], seen["backups"]) == ([False, False], 0)
+    assert list(lab.home.glob(".local/state/openlab/backups/*"))
     assert lab.ok("study run s")["trial"] == 1
     (site / "faster-2.0.dist-info").mkdir()
     assert lab.ok("study run s")["trial"] == 2, "other packages make another trial"
+
+
+def test_a_systems_python_is_known_by_its_packages_wherever_they_lie(tmp_path):
+    sites = ("lib/python3/dist", "lib64/python3.9/site", "local/lib/python3.9/dist")
+    for number, site in enumerate(sites):
+        (tmp_path / f"usr/{site}-packages/p-{number}.dist-info").mkdir(parents=True)
+    (tmp_path / "usr/lib64/python3.9/os.py").touch()
+    found = Environment(tmp_path, tmp_path / "usr/bin/python3").packages({"HOME": str(tmp_path)})
+    assert found == [f"p-{number}.dist-info" for number in range(3)]
 
 
 def test_a_check_names_what_is_missing_and_its_line_mends_it(lab):
@@ -116,6 +128,7 @@ def test_a_plan_that_cannot_run_or_would_read_the_data_spends_nothing(lab):
     for run, code in [
         ({"read": ["data/table.csv"]}, "not-allowed"),
         ({"read": [".openlab/holdout"]}, "not-allowed"),
+        ({"read": ["~/.local/state/openlab/backups"]}, "not-allowed"),
         ({"read": ["nowhere"]}, "bad-plan"),
         ({"python": ".venv/bin/python"}, "bad-plan"),
         ({"command": "sh -c 'python train.py {params}'"}, "bad-plan"),
