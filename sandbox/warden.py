@@ -31,21 +31,32 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 def _processes() -> dict[int, tuple[int, int]]:
     """The parent and the resident bytes of each live process."""
-    table = {}
-    if sys.platform == "linux":
-        page = os.sysconf("SC_PAGE_SIZE")
-        for name in filter(str.isdigit, os.listdir("/proc")):
-            with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
-                fields = file.read().rpartition(b")")[2].split()
-                if fields[0] != b"Z":
-                    table[int(name)] = (int(fields[1]), int(fields[21]) * page)
-    else:
-        command = ["/bin/ps", "-A", "-o", "pid=,ppid=,rss=,stat="]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as ps:
-            for pid, parent, kilobytes, state in map(bytes.split, ps.communicate()[0].splitlines()):
-                if int(pid) != ps.pid and not state.startswith(b"Z"):
-                    table[int(pid)] = (int(parent), int(kilobytes) << 10)
+    return _from_proc() if sys.platform == "linux" else _from_ps()
+
+
+def _from_proc() -> dict[int, tuple[int, int]]:
+    table, page = {}, os.sysconf("SC_PAGE_SIZE")
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+            if fields[0] != b"Z":
+                table[int(name)] = (int(fields[1]), int(fields[21]) * page)
     return table
+
+
+def _from_ps() -> dict[int, tuple[int, int]]:
+    """Only Linux hands orphans to the warden. Here, those of its process group count as its own."""
+    command = ["/bin/ps", "-A", "-o", "pid=,ppid=,pgid=,rss=,stat="]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as ps:
+        lines = [line.split() for line in ps.communicate()[0].splitlines()]
+    rows = [tuple(map(int, line[:4])) for line in lines if not line[4].startswith(b"Z")]
+    own = os.getpid()
+    group = {pid for pid, _, leader, _ in rows if leader == own}
+    return {
+        pid: (own if pid in group and parent not in group else parent, kilobytes << 10)
+        for pid, parent, _, kilobytes in rows
+        if pid not in (own, ps.pid)
+    }
 
 
 def _descendants(root: int, itself: bool = False) -> dict[int, int]:
