@@ -70,13 +70,27 @@ def corrected_p(chosen: np.ndarray, rivals: Iterable[np.ndarray]) -> float:
     max-t over sign flips. A flip leaves a row's sum of squares alone, so the normalised sum orders
     the rows just as t does.
     """
-    batches = len(chosen)
-    signs = 1 - 2 * ((np.arange(1 << batches)[:, None] >> np.arange(batches)) & 1)
-    own = _normalised(chosen[None])[0]
-    best = signs @ own
+    own = _normalised(chosen[None])
+    best = _best_by_signs(own)
     for gains in rivals:
-        best = np.maximum(best, (signs @ _normalised(gains).T).max(axis=1))
+        best = np.maximum(best, _best_by_signs(_normalised(gains)))
     return float((best >= own.sum() - 1e-12).mean())
+
+
+def _best_by_signs(gains: np.ndarray) -> np.ndarray:
+    """The largest of the rows' sums under each pattern of signs.
+
+    Each batch doubles the patterns. A product of matrices would be more work, and its threads
+    would contend with the trials.
+    """
+    first, *rest = gains.T
+    sums = np.empty((1 << len(rest), len(gains)), order="F")
+    sums[0] = first
+    for index, batch in enumerate(rest):
+        done, flipped = sums[: 1 << index], sums[1 << index : 2 << index]
+        np.subtract(done, batch, out=flipped)
+        done += batch
+    return np.concatenate([sums.max(axis=1), -sums.min(axis=1)])  # The first batch flipped too.
 
 
 def _normalised(gains: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Simulations, seeded. Each draws losses whose truth is known, and counts what is concluded."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -36,6 +38,15 @@ def share(findings, verdict):
 def test_on_pure_noise_the_best_of_20_is_supported_at_most_5_times_in_100(rows, correlation):
     rng = np.random.default_rng(1)
     assert share([best_of_20(rng, rows, correlation) for _ in range(RUNS)], "supported") <= 0.05
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 12])
+def test_the_corrected_p_is_the_share_of_all_sign_patterns(count):
+    gains = np.random.default_rng(count).normal(0.3, size=(5, count))
+    signs = np.array(list(itertools.product([1, -1], repeat=count)))
+    flipped = signs @ (gains / np.linalg.norm(gains, axis=1, keepdims=True)).T
+    expected = np.mean(flipped.max(axis=1) >= flipped[0, 0] - 1e-12)
+    assert batches.corrected_p(gains[0], [gains[1:3], gains[3:]]) == expected
 
 
 def test_without_the_correction_that_noise_would_be_supported():
