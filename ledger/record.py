@@ -13,8 +13,7 @@ from pathlib import Path
 from openlab.errors import Refusal
 from openlab.ledger import storage
 from openlab.ledger.asides import made_whole
-from openlab.ledger.nodes import FORMAT, NO_HASH, Node, decode
-from openlab.ledger.nodes import altered as altered
+from openlab.ledger.nodes import FORMAT, NO_HASH, Node, altered, decode
 from openlab.ledger.objects import Objects
 
 SCHEMA = f"""

@@ -123,7 +123,7 @@ def _checked_for_script(order: Order) -> Order:
         given = [f"--{flag.replace('_', '-')}" for flag in flags if getattr(order, flag)]
         if given := given + ([f"--metric {order.metric}"] if is_own else []):
             raise usage(f"{given[0]} is only for a script study", "Leave it out.")
-    elif not order.command:
+    elif not (order.command or "").strip():
         fix = "Give what you would type, as in --command 'python train.py {params}'."
         raise usage("a script study needs --command", fix)
     elif own and not order.metric:

@@ -51,8 +51,8 @@ def _table(value: object) -> Row:
 
 
 def _number(row: Row, key: str) -> float:
-    value = row.get(key)
-    return value if isinstance(value, int | float) and 0 <= value < 1e15 else 0
+    value: Any = row.get(key)
+    return value if type(value) in (int, float) and 0 <= value < 1e15 else 0
 
 
 class _Checks:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from openlab import files
+from openlab.errors import Refusal
 from openlab.sandbox.compute.job import output_of
 from openlab.studies.plans.plan import Plan
 from openlab.studies.script import jobs
@@ -37,7 +38,7 @@ def read(plan: Plan, folder: Path, steps: int) -> list[Any]:
     """The predictions of all steps, in the order of their rows. Raises `Unusable`."""
     values = []
     for step in map(str, range(steps)):
-        owed = json.loads(jobs.owed_by(folder, step).read_bytes())
+        owed = _owed(folder, step)
         text = _text(output_of(folder, step), len(owed["ids"]))
         values += parse(plan, text, owed["ids"], owed["classes"])
     return values
@@ -55,6 +56,19 @@ def parse(plan: Plan, text: str, ids: Sequence[str], classes: Sequence[Any]) -> 
     if not plan.has_classes:
         return _numbers(rows, "prediction")
     return _classes(plan, rows, classes)
+
+
+def _owed(folder: Path, step: str) -> Any:
+    try:
+        return json.loads(jobs.owed_by(folder, step).read_bytes())
+    except FileNotFoundError:  # The record has lost an outcome, and with it the job was cleaned up.
+        raise Refusal(
+            "job-lost",
+            "the trial had ended, and its predictions are no longer there",
+            "It may have shown a score, so it stays spent.",
+            "Run it again.",
+            {"ended": "cleaned up"},  # Neither given back nor cached.
+        ) from None
 
 
 def _text(output: Path, owes: int) -> str:

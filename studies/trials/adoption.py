@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import codecs
 import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
 
+from openlab import files
 from openlab.ledger.nodes import Node
 from openlab.ledger.record import Record
 from openlab.sandbox.git import Change, File
@@ -52,7 +54,9 @@ def _score(metric: str, scores: Mapping[str, Any]) -> str:
 
 
 def with_params(plan: File, changed: Mapping[str, Any]) -> Change:
-    """The plan with a trial's parameters, and its comments as they were."""
-    document = tomlkit.parse(plan.content)
+    """The plan with a trial's parameters, and its comments and line ends as they were."""
+    document = tomlkit.parse(files.decode(plan.content))
     document.setdefault("params", {}).update(changed)
-    return Change(plan.path, plan, plan._replace(content=document.as_string().encode()))
+    text = document.as_string().replace("\n", "\r\n" if b"\r" in plan.content else "\n")
+    content = text.encode("utf-8-sig" if plan.content.startswith(codecs.BOM_UTF8) else "utf-8")
+    return Change(plan.path, plan, plan._replace(content=content))

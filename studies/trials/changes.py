@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from openlab.ledger.objects import Objects
-from openlab.sandbox import git
+from openlab.sandbox import git, patches
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.trials import params as parameters
 from openlab.studies.trials import start
@@ -16,7 +16,7 @@ _ABOUT_MAX = 200
 
 def paths(objects: Objects, study: Sealed, snapshot: str) -> list[str]:
     old, new = (objects.get_json(each) for each in (start.code(study)[0], snapshot))
-    return sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
+    return list(patches.changed(old, new))
 
 
 def files(objects: Objects, study: Sealed, snapshot: str) -> list[git.Change]:
@@ -26,8 +26,7 @@ def files(objects: Objects, study: Sealed, snapshot: str) -> list[git.Change]:
         entry = manifest.get(path)
         return git.File(path, objects.get(entry["content"]), entry["executable"]) if entry else None
 
-    changed = paths(objects, study, snapshot)
-    return [git.Change(path, file(old, path), file(new, path)) for path in changed]
+    return [git.Change(p, file(old, p), file(new, p)) for p in patches.changed(old, new)]
 
 
 def params(study: Sealed, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from openlab.studies.data.materialise import to_bytes
 from openlab.studies.data.split import FOLD, HOLDOUT, UNIT
 from openlab.studies.plans.plan import START, Plan
 from openlab.studies.plans.seal import Sealed
-from openlab.studies.statistics import batches
+from openlab.studies.statistics import batches, paired
 from openlab.studies.statistics.losses import LOSSES, Guess, Truth
 from openlab.studies.statistics.metrics import METRICS
 from openlab.studies.trials import baselines, predictions
@@ -95,7 +95,7 @@ def _totals(losses: pd.DataFrame, others: Mapping[str, pd.DataFrame], plan: Plan
     units = losses[UNIT].to_numpy()
 
     def of(values: np.ndarray) -> list[float]:
-        return list(batches.sums(values, units, batches.TEST_BATCHES).tolist())
+        return list(paired.totals(values, units).tolist())
 
     def are_too_few(other: pd.DataFrame, metric: str) -> bool:
         gains = (other[metric] - losses[metric]).to_numpy()

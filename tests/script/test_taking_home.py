@@ -1,9 +1,11 @@
 """`study adopt` and `gc`."""
 
 import pexpect
+import pytest
 
 from openlab.sandbox.git import Change, File
 from openlab.sandbox.repository import Repository
+from openlab.studies.trials import adoption
 from tests.support.scripts import commit_all, git, script_study
 
 CONFIG = "".join(f"key{number}: {number}\n" for number in range(12))
@@ -71,6 +73,15 @@ def test_a_project_below_the_top_of_a_repository_keeps_its_line_endings(lab):
         assert not merged.whole and not repository.differing(commit, [new])
     assert git(lab, "diff", "--numstat", "HEAD", "b") == "1\t1\tproject/a.py\n"
     assert git(lab, "cat-file", "-s", "b:project/a.py") == "4\n"
+
+
+@pytest.mark.parametrize(
+    ("saved", "written"), [("utf-8-sig", "utf-8-sig"), ("utf-16", "utf-8"), ("cp1252", "utf-8")]
+)
+def test_the_plan_gets_the_trials_parameters_however_it_was_saved(saved, written):
+    text = "# Zürich €\r\n[params]\r\nslope = 1\r\n"
+    change = adoption.with_params(File("s/study.toml", text.encode(saved), False), {"slope": 2})
+    assert change.new.content == text.replace("1", "2").encode(written)
 
 
 def test_gc_says_first_frees_only_losing_checkpoints_and_leaves_a_record_that_verifies(lab):
