@@ -15,16 +15,21 @@ def slurm():
         yield engine
 
 
-@pytest.fixture(scope="module")  # It is costly even when idle.
+@pytest.fixture(scope="module")
 def ray():
     with Ray() as engine:
         yield engine
 
 
-@pytest.fixture(params=["ssh", "slurm", "ray"])
-def far(request, lab, sshd):
+@pytest.fixture(scope="module", params=["ssh", "slurm", "ray"])
+def kind(request):
+    """Its scope puts each kind's tests together, since Ray is costly even when idle."""
+    return request.param
+
+
+@pytest.fixture
+def far(request, kind, lab, sshd):
     """Each back end in turn, as the lab's `[compute.far]`."""
-    kind = request.param
     far = Far(lab, kind, sshd if kind == "ssh" else request.getfixturevalue(kind), sshd)
     yield far
     far.release()

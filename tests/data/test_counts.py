@@ -16,9 +16,7 @@ from tests.support.studies import QUICK_MODEL, quick_study
 
 
 def tabular_study(lab, name, seed=0):
-    quick_study(lab, name, "tabular")
-    lab.edit(f"{name}/study.toml", "folds = 5", "folds = 1")
-    lab.edit(f"{name}/study.toml", "seed = 0", f"seed = {seed}")
+    quick_study(lab, name, "tabular", split={"folds": 1, "seed": seed})
 
 
 def test_an_imported_helper_or_a_package_makes_a_new_trial_and_a_note_does_not(lab, monkeypatch):

@@ -42,7 +42,7 @@ def exchange(lab, request):
 
 def test_a_look_is_signed_paired_with_start_and_spent_for_every_study(lab):
     quick_study(lab)
-    first, result = (lab.ok(f"study run s --set lags={n}")["result"] for n in (1, 20))
+    first, result = (lab.ok(f"study run s --set lags={n}")["result"] for n in (7, 20))
     lab.edit("s/model.py", "return Line(", "return 1 / 0 or Line(")  # The snapshot is what runs.
     assert holders_of(lab, HELD) == ["holdout"]
     assert "not encrypted" in gaps(lab) and str(lab.root / "table.csv") in gaps(lab)
@@ -151,9 +151,8 @@ def test_a_look_that_is_cut_off_leaves_no_row_and_is_not_spent_twice(lab):
 
 def test_the_holdout_opens_only_for_its_key_and_follows_an_endorsed_one(lab):
     lab.signed("person pin")
-    quick_study(lab, template="tabular")
-    lab.edit("s/study.toml", "folds = 5", "folds = 1")
-    lab.edit("s/study.toml", "holdout_looks = 1", "holdout_looks = 2")
+    plan = {"split": {"folds": 1}, "budget": {"holdout_looks": 2}, "params": {"offset": 0}}
+    quick_study(lab, template="tabular", **plan)
     result, other = (lab.ok(f"study run s --set offset={n}")["result"] for n in (0, 1))
     home = keys.folder(lab.env)
     signer = keys.find(home).unlock(PASSPHRASE)
@@ -184,8 +183,8 @@ def test_the_holdout_opens_only_for_its_key_and_follows_an_endorsed_one(lab):
 
 
 def test_a_series_is_predicted_and_extended_with_newer_rows_only(lab):
-    quick_study(lab)
-    result = lab.ok("study run s --set lags=1")["result"]
+    quick_study(lab, params={"lags": 1})
+    result = lab.ok("study run s")["result"]
     write_table(lab, ROWS, "all.csv")
     write_table(lab, [(day, 0, 1) for day, _, _ in ROWS[450:]], "edited.csv")
     for name in ("all.csv", "edited.csv"):

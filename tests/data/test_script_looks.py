@@ -1,8 +1,6 @@
-"""A look at a script: on a folder of files, and from a trial's checkpoint."""
+"""A look at a script on a folder of files."""
 
 import pandas as pd
-
-from tests.support.scripts import script_study
 
 # It reads the class from a file's first byte. It fails if it could have known it any other way.
 TRAIN = """
@@ -45,24 +43,3 @@ def test_a_folder_goes_from_a_trial_to_a_look_an_extension_and_predictions(lab):
     assert lab.signed(f"study look s --result {result}")["rows"] == 20
     assert len([path for path in lab.root.glob(".openlab/files/*") if path.is_dir()]) == 4
     assert lab.ok("study verify")["signatures"] == 4
-
-
-FROM_CHECKPOINT = """
-import csv, os
-slope = float(open(os.environ["OPENLAB_CHECKPOINT"] + "/model.pt").read())
-with open(os.environ["OPENLAB_OUT"] + "/predictions.csv", "w") as file:
-    rows = csv.DictReader(open(os.environ["OPENLAB_PREDICT"]))
-    said = [[row["id"], slope * float(row["x"])] for row in rows]
-    csv.writer(file).writerows([["id", "prediction"], *said])
-"""
-
-
-def test_with_a_predict_command_a_look_uses_each_sides_checkpoint_and_trains_nothing(lab):
-    script_study(lab, run={"predict_command": "python predict.py"})
-    lab.write("predict.py", FROM_CHECKPOINT)
-    saving = (
-        "assert len(train) == 180\nopen(out + '/model.pt', 'w').write(params.get('slope', '0'))"
-    )
-    lab.edit("train.py", 'exec(params.get("then", ""))', saving)  # A look would give it 240 rows.
-    look = lab.signed("study look s --result", lab.ok("study run s --set slope=2")["result"])
-    assert look["metrics"]["mae"]["value"] < 1 < 4 < look["baselines"]["start"]["mae"]["value"]

@@ -9,9 +9,10 @@ from openlab.errors import Refusal
 from openlab.ledger import acts
 from openlab.ledger.gate import Ledger
 from openlab.ledger.keys import Key, Signer
-from openlab.ledger.nodes import NO_HASH, Entry, link
+from openlab.ledger.nodes import Entry
 from openlab.ledger.record import Record
 from openlab.ledger.verify import verify
+from tests.support.tampering import tamper
 
 
 def no_odd_numbers(record, entry):
@@ -47,20 +48,6 @@ def pin(ledger, signer, endorsement=None):
     return ledger.append(signed(ledger, signer, "key", "", **data, endorsement=endorsement))
 
 
-def unlock(ledger):
-    for (name,) in ledger.db.execute(
-        "SELECT name FROM sqlite_master WHERE type = 'trigger'"
-    ).fetchall():
-        ledger.db.execute(f"DROP TRIGGER {name}")
-
-
-def rechain(ledger):
-    previous = NO_HASH
-    for seq, body in ledger.db.execute("SELECT seq, body FROM nodes ORDER BY seq").fetchall():
-        previous = link(previous, body.encode())
-        ledger.db.execute("UPDATE nodes SET hash = ? WHERE seq = ?", (previous, seq))
-
-
 def refusal_of(function, *arguments):
     with pytest.raises(Refusal) as raised:
         function(*arguments)
@@ -68,7 +55,7 @@ def refusal_of(function, *arguments):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_any_damage_is_found_at_the_first_node_that_it_touches(ledger, seed):
+def test_any_damage_is_found_at_the_first_node_that_it_touches(ledger, tmp_path, seed):
     rng = random.Random(seed)
     with ledger.transaction():
         for _ in range(rng.randint(5, 30)):
@@ -76,7 +63,7 @@ def test_any_damage_is_found_at_the_first_node_that_it_touches(ledger, seed):
             ledger.append(Entry("note", rng.choice("abc"), {"text": text, "x": rng.random()}))
     last = verify(ledger)["nodes"]
     seq, run = rng.randint(2, last - 1), ledger.db.execute
-    unlock(ledger)
+    tamper(tmp_path / "ledger.sqlite", "")
     body = bytearray(
         run("SELECT CAST(body AS BLOB) FROM nodes WHERE seq = ?", (seq,)).fetchone()[0]
     )
@@ -143,15 +130,13 @@ def test_a_signature_is_good_once_and_for_just_what_it_covers(ledger, tmp_path, 
 
 
 @pytest.mark.parametrize("seq", [3, 4])
-def test_rechaining_cannot_hide_an_edit_at_or_before_a_signature(ledger, seq):
+def test_rechaining_cannot_hide_an_edit_at_or_before_a_signature(ledger, tmp_path, seq):
     person = new_signer()
     pin(ledger, person)
     ledger.append(Entry("note", "", {"budget": 1}))
     ledger.append(signed(ledger, person, budget=1))
-    unlock(ledger)
-    edit = """UPDATE nodes SET body = replace(body, '"budget":1', '"budget":9') WHERE seq = ?"""
-    ledger.db.execute(edit, (seq,))
-    rechain(ledger)
+    edit = """UPDATE nodes SET body = replace(body, '"budget":1', '"budget":9')"""
+    tamper(tmp_path / "ledger.sqlite", f"{edit} WHERE seq = {seq}", rechain=True)
     assert refusal_of(verify, ledger).details["node"].startswith("approval:")
 
 

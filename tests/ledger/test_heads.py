@@ -8,8 +8,9 @@ from openlab.ledger.nodes import Entry
 from openlab.ledger.record import Record
 from openlab.ledger.verify import verify
 from openlab.workspace import Workspace
+from tests.support.lab import until
 from tests.support.ledgers import open_ledger
-from tests.support.studies import quick_study
+from tests.support.scripts import script_study
 from tests.support.tampering import cut, tamper
 
 LEDGER = ".openlab/ledger.sqlite"
@@ -116,7 +117,7 @@ def test_a_copied_moved_or_remade_workspace_raises_no_alarm(tmp_path):
 def test_the_person_signs_for_a_loss_whoever_started_the_supervisor(lab, tmp_path):
     elsewhere = {**lab.env, "XDG_STATE_HOME": str(tmp_path / "elsewhere")}
     assert lab.run("supervisor start", env=elsewhere).returncode == 0
-    quick_study(lab)
+    script_study(lab)
     lab.ok("study run s")
     nodes = lab.ok("study verify")["last_seen"]
     lab.ok("supervisor stop")
@@ -129,7 +130,9 @@ def test_the_person_signs_for_a_loss_whoever_started_the_supervisor(lab, tmp_pat
 
     lab.signed("record accept --reason 'restored a backup'")
     assert f"{nodes} nodes" in lab.screen
-    assert lab.ok("study run s --set lags=2")["trial"] == 2
+    assert lab.ok("study run s --set slope=2")["trial"] == 2
+    (lost,) = until(lambda: lab.nodes("failure"))
+    assert (lost.data["error"]["code"], lost.data["refunded"]) == ("job-lost", False)
     key = lab.ok("study verify")["key"]["fingerprint"]
     shown = lab.run("study verify --fingerprint", key)
     assert shown.returncode == 0 and "BREAK IN TRUST" in shown.stdout

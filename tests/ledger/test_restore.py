@@ -12,7 +12,7 @@ from openlab.operations.checks import record as doctor
 from openlab.operations.checks.finding import Site
 from openlab.workspace import Workspace
 from tests.support.ledgers import open_ledger
-from tests.support.studies import quick_study
+from tests.support.scripts import script_study
 from tests.support.tampering import cut, tamper
 
 EDIT = "UPDATE nodes SET body = replace(body, '1.5', '0.5') WHERE seq = 2"
@@ -95,20 +95,20 @@ def test_a_backup_that_a_crash_tore_catches_up(tmp_path):
 
 
 def test_a_sealed_study_survives_git_clean(lab):
-    quick_study(lab)
+    script_study(lab)
     result = lab.ok("study run s")["result"]
     backups = lab.home / ".local/state/openlab/backups"
     assert not list(backups.glob("*/holdout/*")), "plain held-out rows are never copied"
     lab.signed("person pin")
     lab.ok("supervisor stop")
-    (lab.root / "table.csv").unlink()
-    for words in (["init", "-q"], ["add", "s"], ["clean", "-qxdf"]):
+    (lab.root / "data/table.csv").unlink()
+    for words in (["init", "-q"], ["add", "s", "train.py"], ["clean", "-qxdf"]):
         subprocess.run(["git", *words], cwd=lab.root, check=True)
     assert not (lab.root / "openlab.toml").exists()
     assert "doctor --restore" in lab.run("doctor").stdout
     assert lab.ok("doctor --restore")["restored"]["found"] == "no record"
     lab.configure(record={"mlflow": False})
     assert lab.ok("doctor --restore")["restored"] is None
-    assert lab.ok("study run s --set lags=2")["trial"] == 2
+    assert lab.ok("study run s --set slope=2")["trial"] == 2
     assert (lab.root / ".openlab/exploration/s.csv").exists()
     assert lab.signed("study look s --result", result)["metrics"]

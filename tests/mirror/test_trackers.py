@@ -1,7 +1,6 @@
 import json
 import os
 import pickle
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -15,9 +14,12 @@ from openlab.studies.mirror import store
 from openlab.studies.mirror.runs import Run
 from openlab.studies.mirror.to_mlflow import Mlflow
 from openlab.workspace import Workspace
+from tests.support.engines import free_port, listens
 from tests.support.external import External
 from tests.support.lab import Lab, until
 from tests.support.studies import QUICK_MODEL, quick_study
+
+pytestmark = pytest.mark.outside
 
 
 @pytest.fixture(scope="module")
@@ -25,10 +27,10 @@ def tracked(tmp_path_factory):
     """Two results and a failure, whose first supervisor died while it made the store."""
     lab = Lab(tmp_path_factory.mktemp("tracked"))
     lab.configure(record={"mlflow": True})
-    quick_study(lab)
+    quick_study(lab, template="tabular", split={"folds": 1})
     folder = lab.root / ".openlab" / "mlflow"
     with store.one_sender(Workspace(lab.root), "mlflow"):  # A store that hangs delays no trial.
-        lab.results = [lab.ok("study run s"), lab.ok("study run s --set lags=3 --set note=é")]
+        lab.results = [lab.ok("study run s"), lab.ok("study run s --set offset=3 --set note=é")]
     until(lambda: (folder / "draft" / "made.db").exists(), "the store's first migration")
     supervisor = lab.supervisor()
     for process in [supervisor, *supervisor.children(recursive=True)]:
@@ -54,7 +56,7 @@ def test_each_run_reaches_the_store_once_after_a_crash(tracked):
     assert [run.info.status for run in (first, second, failed)] == ["FINISHED"] * 2 + ["FAILED"]
     result = tracked.results[1]
     assert second.data.tags["openlab.node"] == result["result"]
-    assert second.data.params == {"lags": "3", "alpha": "1.0", "note": "é"}
+    assert second.data.params == {"offset": "3", "alpha": "1.0", "note": "é"}
     assert second.data.metrics["mae"] == result["metrics"]["mae"]["value"]
     assert "500.123" not in str(failed.to_dictionary())
     model = Path(second.info.artifact_uri.removeprefix("file://"), "model")
@@ -92,10 +94,8 @@ def test_a_run_cut_short_is_finished_and_its_pickle_is_never_opened(tracked, tmp
 
 
 def test_a_study_goes_to_an_mlflow_server_once(tracked, tmp_path, loopback_only):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        address = free.getsockname()
-    url = f"http://127.0.0.1:{address[1]}"
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
     error = tracked.refused("mirror s --to", url.replace("//", "//ada:secret@"))
     assert error["code"] == "tracker-failed" and "secret" not in json.dumps(error)
     database = tmp_path / "server.db"  # A copy, since the migrations are slow.
@@ -107,14 +107,9 @@ def test_a_study_goes_to_an_mlflow_server_once(tracked, tmp_path, loopback_only)
         "_MLFLOW_SERVER_ARTIFACT_ROOT": str(tmp_path / "artifacts"),
     }
     command = [sys.executable, "-m", "flask", "--app", "mlflow.server", "run", "--port"]
-    server = subprocess.Popen([*command, str(address[1])], env=env, cwd=tmp_path)
+    server = subprocess.Popen([*command, str(port)], env=env, cwd=tmp_path)
     try:
-
-        def listens():
-            with socket.socket() as probe:
-                return probe.connect_ex(address) == 0
-
-        until(listens, "the server")
+        until(lambda: listens(port), "the server")
         both = [tracked.start("mirror s --project theirs --json --to", url) for _ in range(2)]
         assert sorted(json.loads(each.communicate()[0])["data"]["sent"] for each in both) == [0, 3]
         there = runs_in(url, "theirs")
@@ -137,7 +132,7 @@ def test_a_study_goes_to_wandb_once(tracked, loopback_only):
     assert len(logs) == 3
     result = tracked.results[1]
     (log,) = (log for log in logs if result["result"].encode() in log)
-    assert repr(result["metrics"]["mae"]["value"]).encode() in log and b"lags" in log
+    assert repr(result["metrics"]["mae"]["value"]).encode() in log and b"offset" in log
 
 
 def test_mirror_refuses_what_is_not_a_study_or_a_tracker(tracked):

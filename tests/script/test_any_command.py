@@ -110,16 +110,18 @@ def test_the_persons_evaluator_is_the_sealed_one_whatever_a_trial_does_to_it(lab
     )
 
 
-def test_a_look_uses_the_checkpoint_if_there_is_a_predict_command(lab):
+def test_with_a_predict_command_a_look_uses_each_sides_checkpoint_and_trains_nothing(lab):
     slope = "slope=$(cat runs/best.pt) then=\"assert os.listdir(os.environ['OPENLAB_CHECKPOINT'])\""
-    lab.write("runs/best.pt", "0")  # An old one, which was committed.
-    command = "echo 2 > runs/best.pt; python train.py slope=1"
+    lab.write("runs/best.pt", "9")  # An old one, which was committed.
+    saves = "print(params.get('saved', 0), file=open('runs/best.pt', 'w'))"
+    command = f'python train.py slope=1 {{params}} then="assert len(train) <= 180; {saves}"'
     script_study(lab, run={"command": command, "predict_command": "python train.py slope=nan"})
     assert "NaN" in lab.refused("study check s")["message"]
     script_study(lab, run={"command": command, "predict_command": f"python train.py {slope}"})
-    result = lab.ok("study run s")
-    look = lab.signed("study look s --result", result["result"])
+    result = lab.ok("study run s --set saved=2")
+    look = lab.signed("study look s --result", result["result"])  # Training would get 240 rows.
     assert look["metrics"]["mae"]["high"] < 1 < result["metrics"]["mae"]["low"]
+    assert 4 < look["baselines"]["start"]["mae"]["value"] < 6
     lab.ok("study artifacts", result["result"], "--to", "kept")
     assert (lab.root / "kept/runs/best.pt").read_text() == "2\n"
     assert (

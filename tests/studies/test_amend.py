@@ -6,8 +6,8 @@ from openlab.ledger.nodes import Entry
 from openlab.studies.guards import GUARDS
 from openlab.studies.plans import amendments, seal
 from openlab.studies.plans.plan import Plan
-from tests.support.scripts import script_study
-from tests.support.studies import QUICK_MODEL, quick_study
+from tests.support.scripts import TRAIN, script_study
+from tests.support.studies import quick_study
 
 PROTECTED = [
     ("data", "target", "x"),
@@ -110,11 +110,11 @@ def test_a_new_split_waits_for_the_signature_and_keeps_the_count_and_each_rows_p
 
 
 def test_the_person_can_make_mended_code_the_start(lab):
-    quick_study(lab)
-    lab.write("s/model.py", "raise ValueError('a typo')")
+    script_study(lab)
+    lab.write("train.py", "raise ValueError('a typo')")
     lab.refused("study run s")
-    lab.write("s/model.py", QUICK_MODEL)
-    result = lab.ok("study run s --set offset=9")["result"]
+    lab.write("train.py", TRAIN)
+    result = lab.ok("study run s --set slope=9")["result"]
     assert "a typo" in lab.refused(f"study claim s T --result {result}")["message"]
     assert lab.refused("study amend s --code --reason Typo")["code"] == "person-required"
     assert list(lab.signed("study amend s --code --reason Typo")["changes"]) == ["code"]

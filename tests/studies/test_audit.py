@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import textwrap
 
 import pytest
@@ -64,27 +65,37 @@ def test_the_template_follows_the_horizon_the_known_columns_and_the_groups(lab, 
     assert lab.ok(f"study run {study}")["audit"] == "passed"
 
 
-@pytest.mark.parametrize(
-    "study, feature",
-    [
-        ("s", "y"),
-        ("s", "y.shift(-1)"),
-        ("s", "y.shift(1).rolling(5, center=True, min_periods=1).mean()"),
-        ("s", "y.shift(1) - y.mean()"),
-        ("s", "(view.x.shift(1) - view.x.min()) / view.x.std()"),
-        ("s", "view.gappy.bfill().shift(1)"),
-        ("s", "view.x"),  # This study does not know it in advance.
-        ("s", "y + np.random.normal(size=len(y))"),
-        ("s", "y + np.random.default_rng().normal(scale=1e-4, size=len(y))"),
-        ("far", "y.shift(2)"),
-        ("panel", "y.shift(1)"),  # Another shop's, on the same day.
-    ],
-)
-def test_a_leak_is_named_with_its_step_and_has_no_score(lab, study, feature):
+# Each feature is judged by itself, and an error names up to six. So several share a trial.
+LEAKS = {
+    "plain": (
+        "s",
+        "y",
+        "y.shift(-1)",
+        "y.shift(1).rolling(5, center=True, min_periods=1).mean()",
+        "y.shift(1) - y.mean()",
+        "(view.x.shift(1) - view.x.min()) / view.x.std()",
+        "view.gappy.bfill().shift(1)",
+    ),
+    "disguised": (
+        "s",
+        "view.x",  # This study does not know it in advance.
+        "y + np.random.normal(size=len(y))",
+        "y + np.random.default_rng().normal(scale=1e-4, size=len(y))",
+    ),
+    "within the horizon": ("far", "y.shift(2)"),
+    "another shop's, on the same day": ("panel", "y.shift(1)"),
+}
+
+
+@pytest.mark.parametrize("kind", LEAKS)
+def test_a_leak_is_named_with_its_step_and_has_no_score(lab, kind):
+    study, *features = LEAKS[kind]
+    sly = {f"sly{number}": feature for number, feature in enumerate(features)}
     results, used = len(lab.nodes("result")), len(lab.nodes("trial"))
-    error = run(lab, study, f"out['sly'] = {feature}")["error"]
-    assert (error["code"], error["feature"]) == ("leak", "sly")
-    assert "'sly'" in error["message"] and f"step {error['step']} (date 2020-" in error["message"]
+    error = run(lab, study, "\n".join(f"out[{name!r}] = {sly[name]}" for name in sly))["error"]
+    named = re.findall(r"'(\w+)'", error["message"])
+    assert (error["code"], error["feature"], sorted(named)) == ("leak", named[0], list(sly))
+    assert f"step {error['step']} (date 2020-" in error["message"]
     assert "mae" not in json.dumps(error)
     assert (len(lab.nodes("result")), len(lab.nodes("trial"))) == (results, used + 1)
 

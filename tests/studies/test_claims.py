@@ -59,8 +59,8 @@ def test_a_verdict_is_computed_on_each_read_and_corrected_for_every_trial(lab):
 
 def test_with_too_few_rows_the_result_says_so_and_a_claim_is_inconclusive(lab):
     write_table(lab, series(40))
-    quick_study(lab)
-    result = lab.ok("study run s --set offset=50")
+    quick_study(lab, params={"offset": 50})
+    result = lab.ok("study run s")
     assert result["too_few_rows"]
     judged = claim(lab, result["result"], "persistence")
     assert (judged["verdict"], judged["p"]) == ("inconclusive", None)
@@ -72,7 +72,7 @@ def test_the_template_gives_what_its_metric_needs(lab, template, metric):
     rows = [(day, x, "up" if x + (y - 500) / 6 > 0 else "down") for day, x, y in series(200)]
     write_table(lab, rows if metric == "auc" else series(200))
     lab.ok(f"study new s --template {template} --data table.csv --target y --metric {metric}")
-    lab.edit("s/study.toml", "folds = 5", "folds = 2")
+    lab.edit("s/study.toml", "folds = 5", "folds = 2" if template == "temporal" else "folds = 1")
     result = lab.ok("study run s")
     if metric == "auc":
         assert result["metrics"]["auc"]["low"] > result["baselines"]["constant"]["auc"]["high"]
@@ -84,7 +84,7 @@ def test_the_template_gives_what_its_metric_needs(lab, template, metric):
 def test_a_look_decides_the_claims_on_its_result_and_no_others(lab):
     """The level moves in the holdout, where a fitted mean is lost and persistence is not."""
     write_table(lab, [(day, x, y + 50 * (i >= 400)) for i, (day, x, y) in enumerate(series())])
-    quick_study(lab)
+    quick_study(lab, params={"lags": 1})
     looked, other = (lab.ok(f"study run s --set lags={lags}")["result"] for lags in (1, 2))
     assert claim(lab, looked, "persistence")["verdict"] == "supported"
     claim(lab, other, "persistence")

@@ -68,7 +68,8 @@ def test_lint_finds_everything_in_one_pass_with_lines(lab):
     assert (
         "s/proposal.toml:7: hypothesis 'vague' has no falsifier" in lab.run("propose lint s").stdout
     )
-    for odd in ("", "proposal = 3\nbranch = [1]\nhypothesis = {id = []}", "[[branch]]\nid = {}"):
+    shapeless = ("", "proposal = 3\nbranch = [1]\nhypothesis = {id = []}", "[[branch]]\nid = {}")
+    for odd in (*shapeless, "[proposal]\nbudget_usd = true"):
         lab.write("s/proposal.toml", odd)
         assert lab.refused("propose lint s")["code"] == "bad-proposal"
     assert lab.signed_but_refused("propose approve s --reason x")["code"] == "bad-proposal"
@@ -88,6 +89,7 @@ def test_a_new_proposal_passes_lint_whatever_its_question_holds(lab):
 
 def test_only_what_was_signed_runs(lab):
     quick_proposal(lab)
+    lab.edit("s/proposal.toml", "lags = [2, 4]", "lags = [7]")
     assert lab.refused("propose execute s")["code"] == "not-approved"
     lab.make_key()
     assert lab.refused("propose approve s --reason x")["code"] == "person-required"

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.lab import until
 from tests.support.messages_api import say, shell
+from tests.support.scripts import script_study
 from tests.support.studies import QUICK_MODEL, quick_study, series, write_table
 
 
@@ -42,14 +43,14 @@ def test_the_template_takes_classes_text_and_gaps(lab):
     rows = (f"{n % 7 or ''},{'abc'[n % 3]},{'yes' if n % 3 else 'no'},{n}" for n in range(200))
     lab.write("t.csv", "\n".join(["gappy,letter,label,n", *rows]))
     lab.ok("study new c --template tabular --data t.csv --target label")
-    lab.edit("c/study.toml", "folds = 5", "folds = 2")
+    lab.edit("c/study.toml", "folds = 5", "folds = 1")
     run = lab.ok("study run c")
     assert run["metrics"]["accuracy"]["value"] == 1
     assert 0.5 < run["baselines"]["constant"]["accuracy"]["value"] < 0.8
 
 
 def test_a_score_is_computed_from_the_rows_and_a_rerun_is_free(lab):
-    quick_study(lab, flags="--trials 2")
+    quick_study(lab, flags="--trials 2", params={"lags": 2})
     y = [row[2] for row in series()]
     first = lab.ok("study run s --set lags=2")
     persistence = statistics.mean(abs(y[t] - y[t - 1]) for t in range(160, 400))
@@ -92,7 +93,7 @@ def test_of_ten_agents_that_ask_at_once_one_gets_the_last_trial(lab, claude):
 
 
 def test_the_same_run_asked_for_twice_at_once_is_one_trial(lab):
-    quick_study(lab)
+    script_study(lab)
     runs = [lab.start("study run s --json") for _ in range(3)]
     answers = [json.loads(run.communicate()[0])["data"] for run in runs]
     assert sorted(answer["cached"] for answer in answers) == [False, True, True]
@@ -100,10 +101,8 @@ def test_the_same_run_asked_for_twice_at_once_is_one_trial(lab):
 
 
 def test_bad_code_spends_its_trial_and_harms_nothing_else(lab):
-    quick_study(lab)
-    quick_study(lab, "slow")
-    lab.edit("s/study.toml", "memory_mb = 4096", "memory_mb = 400")
-    lab.edit("slow/study.toml", "seconds = 600", "seconds = 1")
+    quick_study(lab, run={"memory_mb": 400})
+    quick_study(lab, "slow", run={"seconds": 1})
     pid = lab.supervisor().pid
     faults = [
         ("slow", "import time; time.sleep(1000)", "still running after 1 seconds"),
@@ -155,7 +154,7 @@ def model(params): return Cheat()
 
 def test_tabular_code_holds_no_target_that_it_predicts_and_has_no_network(lab):
     write_table(lab, [(day, n + 0.5, y) for n, (day, _, y) in enumerate(series())])
-    quick_study(lab, template="tabular")
+    quick_study(lab, template="tabular", split={"folds": 3})
     lab.ok("study materialise s")
     research = lab.nodes("dataset")[0].data["research"].removeprefix("sha256:")
     staged = pd.read_parquet(lab.root / ".openlab/objects" / research[:2] / research[2:])
@@ -184,6 +183,7 @@ def test_a_missing_column_or_a_broken_plan_is_named_and_records_nothing(lab):
     quick_study(lab)
     assert lab.refused("study new s --template tabular")["code"] == "already-exists"
     assert lab.refused("study new ../out --template tabular")["code"] == "usage"
+    assert lab.refused("study new t --template script --command ' '")["code"] == "usage"
     plan = (lab.root / "s/study.toml").read_text()
     line = next(n for n, text in enumerate(plan.splitlines(), 1) if text.startswith("trials"))
     for broken, fix in (

@@ -15,7 +15,7 @@ def test_the_sealed_code_is_scored_once_as_start_and_is_no_trial(lab):
 
 
 def test_a_study_whose_sealed_code_fails_has_no_start_and_goes_on(lab):
-    quick_study(lab, template="tabular")
+    quick_study(lab, template="tabular", split={"folds": 1})
     lab.write("s/model.py", "raise ValueError('not yet')")
     assert "not yet" in lab.refused("study run s")["message"]
     lab.write("s/model.py", QUICK_MODEL)

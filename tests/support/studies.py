@@ -3,6 +3,8 @@
 import datetime
 import random
 
+import tomlkit
+
 # It needs no scikit-learn, which is most of a small trial's time.
 QUICK_MODEL = """
 import numpy as np
@@ -77,11 +79,17 @@ def write_table(lab, rows=None, name="table.csv"):
     return lab.write(name, "\n".join(lines) + "\n")
 
 
-def quick_study(lab, name="s", template="temporal", flags=""):
+def quick_study(lab, name="s", template="temporal", flags="", **tables):
+    """`tables` are merged into its plan. A first run with the plan's own parameters also serves
+    as `start`, and each tabular fold is a process: so `params` and `split` save the most time."""
     if not (lab.root / "table.csv").exists():
         write_table(lab)
     lab.ok(f"study new {name} --template {template} --data table.csv --target y {flags}")
     lab.write(f"{name}/model.py", QUICK_MODEL)
+    plan = tomlkit.parse((lab.root / name / "study.toml").read_text())
+    for table, keys in tables.items():
+        plan[table].update(keys)
+    lab.write(f"{name}/study.toml", plan.as_string())
 
 
 def quick_proposal(lab, harness="sweep"):
