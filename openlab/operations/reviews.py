@@ -147,10 +147,10 @@ def evidence(call: Call, name: str, dir_: Path | None) -> Json:
     from openlab.studies.literature import exports
 
     templates.require(call, name)
-    folder, contents = (
-        dir_ or call.root / name / "evidence",
-        exports.files(Library(call.record, name)),
-    )
+    folder = dir_ or call.root / name / "evidence"
+    for file_in_the_way in filter(os.path.isfile, (folder, *folder.parents)):
+        raise usage(f"{file_in_the_way} is a file", "Give --dir a folder.")
+    contents = exports.files(Library(call.record, name))
     base = call.root if call.agent_id else Path(os.path.realpath(folder))
     inside = folder.relative_to(base) if call.agent_id else Path()
     base.mkdir(parents=True, exist_ok=True)

@@ -76,6 +76,7 @@ def test_a_value_needs_its_quote_and_its_page(lab, r):
     assert lab.refused(*extracting(r, "a.pdf", accuracy=float("nan")))["code"] == "usage"
     assert lab.refused(*extracting(r, "none.pdf"))["code"] == "not-found"
     assert r not in {node.topic for node in lab.nodes("extraction")}
+    assert "a.pdf is a file" in lab.refused("study evidence --dir a.pdf/out", r)["message"]
     first, again = (lab.ok(*extracting(r, "a.pdf", accuracy=0.88))["extraction"] for _ in range(2))
     assert first == again
 
