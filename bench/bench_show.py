@@ -1,5 +1,6 @@
 """The first view of a large lab beside a small one's, and how soon an event is in the page."""
 
+import json
 import statistics
 import time
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from contextlib import closing, contextmanager
 from playwright.sync_api import Browser
 
 from bench.measure import Comparison, scratch_lab
+from openlab import files
 from openlab.budgets.prices import Tokens
 from openlab.ledger.gate import Ledger
 from openlab.ledger.nodes import Entry
@@ -30,6 +32,7 @@ def _served(agents: int, nodes: int) -> Iterator[tuple[Show, Ledger, list[str]]]
         kinds = {kind: [] for kind in ("agent", "state", "charge")}
         with closing(Ledger(workspace.ledger_file, kinds)) as ledger:
             ids = _fill(ledger, agents, nodes)
+            _write_logs(workspace, ids)
             with closing(Show(lab)) as show:
                 yield show, ledger, ids
 
@@ -47,6 +50,18 @@ def _fill(ledger: Ledger, agents: int, nodes: int) -> list[str]:
             spent = {"microusd": 50 * n, "tokens": Tokens(input=10 * n)._asdict()}
             ledger.append(Entry("charge", ids[n % agents], {"models": {"m": spent}}))
     return ids
+
+
+def _write_logs(workspace: Workspace, ids: list[str]) -> None:
+    """The page finds in its log what each agent is doing."""
+    entries = (
+        {"at": n, "kind": kind, "thread": "main", "text": f"python train.py --seed {n} " * 8}
+        for n in range(100)
+        for kind in ("called", "returned")
+    )
+    log = "".join(f"{json.dumps(entry)}\n" for entry in entries).encode()
+    for id_ in ids:
+        files.write(workspace.agent_folder(id_) / "log.jsonl", log)
 
 
 def _first_view(browser: Browser, show: Show, rows: int) -> float:

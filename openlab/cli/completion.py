@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from glob import glob
 
 from openlab import wire
@@ -24,12 +25,12 @@ _openlab() {
 (( $+functions[compdef] )) || { autoload -U compinit && compinit }
 compdef _openlab openlab"""
 _FISH = """\
-function __openlab_words
+function __openlab_has_words
   set -l last (commandline -ct)
-  openlab --complete (commandline -opc)[2..] "$last" 2>/dev/null | string match -r '.+'
-  or __fish_complete_path $last
+  set -g __openlab_words (openlab --complete (commandline -opc)[2..] "$last" 2>/dev/null)
+  set -q __openlab_words[1]
 end
-complete -c openlab -f -a '(__openlab_words)'"""
+complete -c openlab -n __openlab_has_words -f -a '$__openlab_words'"""
 
 
 def script(_: Client, shell: str) -> dict[str, str]:
@@ -38,31 +39,40 @@ def script(_: Client, shell: str) -> dict[str, str]:
 
 def candidates(words: list[str]) -> list[str]:
     """What the last word may become. With none, the shell offers files."""
-    *before, last = words or [""]
+    # Bash makes three words of KEY=VALUE, and of an id.
+    *before, last = re.sub(r"\0([=:])(?:\0|$)", r"\1", "\0".join(words)).split("\0")
+    start = os.getcwd()
+    if "--root" in before:  # It may stand anywhere, even before the command.
+        at = before.index("--root")
+        if at == len(before) - 1:
+            return []
+        start = os.path.expanduser(before[at + 1])
+        del before[at : at + 2]
+    before = [word for word in before if word != "--json"]
     commands = [name.split() for name in PUBLIC]
     found = {c[len(before)] for c in commands if c[: len(before)] == before and c != before}
     for length in (2, 1):
         if len(before) >= length and (operation := PUBLIC.get(" ".join(before[:length]))):
-            found |= set(_arguments(operation, before[length:], last))
+            found |= set(_arguments(operation, before[length:], last, start))
             break
     return sorted(word for word in found if word.startswith(last))
 
 
-def _arguments(operation: Operation, given: list[str], last: str) -> list[str]:
+def _arguments(operation: Operation, given: list[str], last: str, start: str) -> list[str]:
     flags = {argument.flag: argument for argument in operation.arguments if argument.flag}
     if last.startswith("-"):
         return [*flags, "--root", "--json", "--help"]
-    taking = {flag for flag, argument in flags.items() if argument.kind != "flag"} | {"--root"}
+    taking = {flag for flag, argument in flags.items() if argument.kind != "flag"}
     if given and given[-1] in taking:
-        return _values(operation, flags[given[-1]]) if given[-1] in flags else []
+        return _values(operation, flags[given[-1]], start)
     pairs = zip(["", *given], given, strict=False)
     filled = sum(not word.startswith("-") and before not in taking for before, word in pairs)
     wanted = [argument for argument in operation.arguments if not argument.flag][filled:]
-    return _values(operation, wanted[0]) if wanted else []
+    return _values(operation, wanted[0], start) if wanted else []
 
 
-def _values(operation: Operation, argument: Argument) -> list[str]:
-    root = wire.find_root(os.getcwd())
+def _values(operation: Operation, argument: Argument, start: str) -> list[str]:
+    root = wire.find_root(start)
     if argument.choices or root is None or argument.name not in ("name", "study"):
         return list(argument.choices)
     is_proposal = operation.name.startswith("propose") and argument.name == "name"

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 def parse(words: list[str]) -> tuple[Operation, dict[str, Any], str | None]:
     """The operation, its arguments and `--root`. Help is printed here, and exits."""
+    if words[:1] == ["--complete"]:
+        _complete(words[1:])
     common: list[str] = []
     while words and (words[0] == "--json" or words[0].startswith("--root")):
         taken = 2 if words[0] == "--root" else 1
@@ -70,6 +72,13 @@ def parser_of(operation: Operation) -> argparse.ArgumentParser:
     return parser
 
 
+def _complete(words: list[str]) -> NoReturn:
+    from openlab.cli import completion
+
+    sys.stdout.writelines(f"{word}\n" for word in completion.candidates(words))
+    sys.exit(0)
+
+
 def _explain(words: list[str]) -> NoReturn:
     group = words[0] if words and words[0] in GROUPS else None
     rest = words[1:] if group else words
@@ -85,10 +94,6 @@ def _explain(words: list[str]) -> NoReturn:
             if rest == ["help"]
             else pages.by_task()
         )
-    elif words[:1] == ["--complete"]:
-        from openlab.cli import completion
-
-        sys.stdout.writelines(f"{word}\n" for word in completion.candidates(words[1:]))
     else:
         import difflib
 

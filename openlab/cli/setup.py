@@ -2,38 +2,23 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 from typing import Any
 
-from openlab import wire
-from openlab.agents.setup import clients, hooks
-from openlab.agents.setup.changes import UNDO, Change, Changes
-from openlab.agents.setup.pieces import WholeFile
+from openlab.agents.setup import clients
+from openlab.agents.setup.changes import Changes
 from openlab.cli import terminal
 from openlab.errors import Refusal
+from openlab.operations import setting_up
 from openlab.operations.client import Client
-from openlab.operations.table import agent_tools
-from openlab.roles import loader
-from openlab.workspace import NEW_SETTINGS, Workspace
+from openlab.workspace import Workspace
 
 Json = dict[str, Any]
-_NO_RECORD = {".gitignore", "exploration", Path(hooks.LAUNCHER).name, UNDO}
 
 
 def init(client: Client, yes: bool, dry_run: bool, **wanted: bool) -> Json:
-    workspace = _workspace(client, "init")
     chosen = [name for name in clients.CLIENTS if wanted[name]]
-    roles = loader.load(workspace.root, agent_tools()) if "claude" in chosen else {}
-    changes = Changes(workspace)
-    if not workspace.settings_file.exists():
-        changes.add(WholeFile(wire.SETTINGS_FILE, NEW_SETTINGS))
-    for piece in (piece for name in chosen for piece in clients.pieces(name, roles)):
-        changes.add(piece)
-    launcher, script = workspace.root / hooks.LAUNCHER, hooks.launcher().encode()
-    if hooks.FILES.keys() & chosen and not (launcher.exists() and launcher.read_bytes() == script):
-        action = "change" if launcher.exists() else "create"
-        changes.planned.append(Change(hooks.LAUNCHER, action, script))
+    changes = setting_up.to_init(_workspace(client, "init"), chosen)
     if not dry_run:
         _confirm(changes, yes or not chosen)
         changes.apply()
@@ -43,22 +28,11 @@ def init(client: Client, yes: bool, dry_run: bool, **wanted: bool) -> Json:
 
 def remove(client: Client, yes: bool, dry_run: bool) -> Json:
     workspace = _workspace(client, "remove")
-    try:
-        roles = loader.load(workspace.root, agent_tools())
-    except Refusal:
-        roles = loader.load(workspace.state, agent_tools())  # The built-in ones alone.
-    has_record = any(path.name not in _NO_RECORD for path in workspace.state.glob("*"))
-    changes = Changes(workspace)
-    pieces = (piece for name in clients.CLIENTS for piece in clients.pieces(name, roles))
-    changes.take_out(pieces, but=wire.SETTINGS_FILE if has_record else "")
-    if (workspace.root / hooks.LAUNCHER).exists():
-        changes.planned.append(Change(hooks.LAUNCHER, "delete", None))
+    changes = setting_up.to_remove(workspace)
     if not dry_run:
         _confirm(changes, yes)
-        changes.apply()
-        if not has_record and workspace.state.exists():
-            shutil.rmtree(workspace.state)
-    return {**_about(changes, dry_run), "record_kept": has_record}
+        setting_up.remove(changes)
+    return {**_about(changes, dry_run), "record_kept": setting_up.has_record(workspace)}
 
 
 def _workspace(client: Client, command: str) -> Workspace:

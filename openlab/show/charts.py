@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median_high, median_low
+from typing import Any
 
 _TIME_STEPS_S = (1, 2, 5, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400)
 
@@ -15,10 +17,25 @@ class Scale:
     high: float
 
     @classmethod
-    def around(cls, values: Iterable[float | None]) -> Scale:
-        known = [value for value in values if value is not None] or [0]
-        margin = (max(known) - min(known)) * 0.04 or 1
-        return cls(min(known) - margin, max(known) + margin)
+    def of_scores(cls, scores: Sequence[Mapping[str, Any]], best: float | None) -> Scale:
+        """One wild trial must not flatten the others, so it is left off. The best never is."""
+        if not scores:
+            return cls(-1, 1)
+        ends = [[s[k] for k in ("low", "value", "high") if s[k] is not None] for s in scores]
+        centre = median_low(score["value"] for score in scores)
+        away = [abs(score["value"] - centre) for score in scores]
+        reach = max(10 * median_high(away), 2 * median_low(max(e) - min(e) for e in ends))
+        kept = [
+            end
+            for score, its_ends, distance in zip(scores, ends, away, strict=True)
+            if distance <= reach or score["value"] == best
+            for end in its_ends
+        ]
+        margin = (max(kept) - min(kept)) * 0.04 or 1
+        return cls(min(kept) - margin, max(kept) + margin)
+
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high
 
     def __call__(self, value: float) -> float:
         share = (value - self.low) / (self.high - self.low or 1)

@@ -4,18 +4,9 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
-
-def money(usd: float) -> str:
-    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return "none"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}"
+from openlab.formats import money, number, params
 
 
 def tokens(count: float) -> str:
@@ -45,10 +36,6 @@ def duration(seconds: float) -> str:
 
 def value(anything: object) -> str:
     return anything if isinstance(anything, str) else json.dumps(anything, ensure_ascii=False)
-
-
-def params(values: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={json.dumps(each, ensure_ascii=False)}" for key, each in values.items())
 
 
 def short(id_: str) -> str:

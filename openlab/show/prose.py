@@ -6,15 +6,13 @@ import posixpath
 import re
 from urllib.parse import unquote, urlsplit
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
 from openlab.show import papers
 from openlab.show.links import Links
 from openlab.show.source import Reading
-
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+from openlab.studies.papers import markdown
 
 
 def rendered(reading: Reading, links: Links, path: str, text: str) -> Markup:
@@ -34,17 +32,11 @@ def _latex_as_text(source: str) -> str:
 
 
 def _markdown(links: Links, path: str, text: str) -> Markup:
-    tokens = _MARKDOWN.parse(text)
-    for token in (each for block in tokens for each in (block, *(block.children or ()))):
-        _make_safe(token, links, posixpath.dirname(path))
-    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+    folder = posixpath.dirname(path)
+    return Markup(markdown.as_html(text, lambda token: _vet(token, links, folder)))
 
 
-def _make_safe(token: Token, links: Links, folder: str) -> None:
-    if alignment := token.attrs.pop("style", None):  # The page's policy allows no inline style.
-        token.attrs["class"] = str(alignment).removeprefix("text-align:")
-    if token.type not in ("link_open", "image"):
-        return
+def _vet(token: Token, links: Links, folder: str) -> None:
     key, view = ("src", "raw") if token.type == "image" else ("href", "workspace")
     address = str(token.attrs.pop(key))
     if inside := _file_at(folder, address):

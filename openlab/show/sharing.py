@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import re
 import time
 from importlib.resources import files as package_files
 from pathlib import Path
@@ -15,7 +14,7 @@ from markupsafe import Markup
 from openlab import files
 from openlab.errors import Refusal
 from openlab.operations.client import Client, person_required
-from openlab.show import pages
+from openlab.show import pages, redaction
 from openlab.show.links import Links
 from openlab.show.source import Source
 from openlab.workspace import Workspace
@@ -23,7 +22,6 @@ from openlab.workspace import Workspace
 _SECTIONS = ("Agents", "Burn", "Studies", "RAID", "Audit")
 _SHARED = ("agents", "burn", "studies", "trials", "raid", "audit", "nodes")
 _VIEWS_MAX = 4000
-_PATH = re.compile(r"(?<![\w/.:<-])(?:~|/[\w.@+-]+)(?:/[^\s\"'<>:;,)]*)+|\bfile://\S+")
 _Address = tuple[str, tuple[tuple[str, str], ...]]
 
 
@@ -35,7 +33,7 @@ class _Anchors(Links):
     def __init__(self, root: Path) -> None:
         self.wanted: list[_Address] = []
         self._names: dict[_Address, str] = {}
-        self._places = re.compile("|".join(rf"{re.escape(str(p))}\S*" for p in (root, Path.home())))
+        self._root = root
 
     def __call__(self, *parts: str, anchor: str = "", **query: object) -> str | None:
         given = {key: str(value) for key, value in query.items() if value not in (None, "")}
@@ -52,7 +50,7 @@ class _Anchors(Links):
         return self._names[address]
 
     def fit_to_show(self, text: str) -> str:
-        return _PATH.sub("[path]", self._places.sub("[path]", text) if "/" in text else text)
+        return redaction.without_paths(text, self._root)
 
 
 def page(client: Client, out: str | None, at: str | None) -> dict[str, Any]:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import psutil
@@ -18,8 +17,7 @@ from openlab.operations.call import Call
 from openlab.operations.client import Client
 from openlab.operations.schema import load
 from openlab.operations.table import OPERATIONS
-from openlab.sandbox.compute.job import log_of
-from openlab.supervisor import transcript
+from openlab.show.logs import Logs
 from openlab.supervisor.tree import Tree
 from openlab.workspace import Workspace
 
@@ -49,19 +47,16 @@ class Reading(Call):
         return cast(T, self.source.answers[name][1])
 
 
-@dataclass
 class Source:
-    workspace: Workspace
-    at: str | None = None  # The node at which the record is read, if not at its end.
-    answers: dict[Hashable, tuple[object, object]] = field(default_factory=dict)
-    logs: list[Path] = field(default_factory=list)  # What changes a page without a new node.
-    _tree: Tree | None = None
-    _head: tuple[int, bytes] = (0, NO_HASH)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
-
-    @property
-    def client(self) -> Client:
-        return Client(str(self.workspace.root))
+    def __init__(self, workspace: Workspace, at: str | None = None) -> None:
+        self.workspace, self.logs = workspace, Logs(workspace)
+        self.at = at  # The node at which the record is read, if not at its end.
+        self.answers: dict[Hashable, tuple[list[int], object]] = {}  # See `Reading.remembered`.
+        self.verified: Json | None = None  # The last verification.
+        self._client = Client(str(workspace.root))
+        self._tree: Tree | None = None
+        self._head = (0, NO_HASH)
+        self._lock = threading.Lock()
 
     @contextmanager
     def reading(self) -> Iterator[Reading]:
@@ -69,10 +64,10 @@ class Source:
         with self._lock, Record.open(self.workspace.ledger_file) as record:
             if self.at:
                 record.rewind_to(record.get(self.at))
-            request = self.client.about(spawns=False)
+            request = self._client.about(spawns=False)
             reading = Reading(self.workspace, record, None, request, is_served, source=self)
             reading.tree = self._caught_up(record)
-            self.logs = self._logs(reading.tree)
+            self.logs.follow(reading.tree)
             yield reading
 
     def head(self) -> tuple[int, bytes] | None:
@@ -82,7 +77,7 @@ class Source:
 
     def _is_served(self) -> bool:
         """Not by connecting, which would keep an idle supervisor from exiting."""
-        if self.client.other_host():
+        if self._client.other_host():
             return True
         try:
             pid = int((self.workspace.state / "supervisor.lock").read_text().split()[0])
@@ -90,24 +85,15 @@ class Source:
             return False
         return (self.workspace.sockets / "workspace").exists() and psutil.pid_exists(pid)
 
-    def _logs(self, tree: Tree) -> list[Path]:
-        live = [agent for agent in tree.agents.values() if agent.is_live]
-        return [
-            self.workspace.state / "refusals.jsonl",
-            self.workspace.sockets / "workspace",
-            *(transcript.path_of(self.workspace, agent) for agent in live),
-            *(log_of(self.workspace.job_folder(t)) for agent in live for t in agent.trials),
-        ]
-
     def _caught_up(self, record: Record) -> Tree:
         tree, self._tree = self._tree, None  # One that fails half-way is not kept.
         seq, hash_ = self._head
-        if tree and (last := record.at(seq)) and last.hash == hash_:
+        if tree and record.has_hash(seq, hash_):
             tree.record = record
             for node in record.after(seq):
                 tree.apply(node)
         else:  # The first time, or the file was replaced.
             tree = Tree(record)
-            self.answers.clear()
+            self.answers, self.verified = {}, None
         self._tree, self._head = tree, record.head()
         return tree

@@ -12,11 +12,10 @@ from importlib import resources
 from string import Template
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from openlab.studies.literature.works import Work
-from openlab.studies.papers import charts, filling, pieces, provenance
+from openlab.studies.papers import charts, filling, markdown, pieces, provenance
 from openlab.studies.papers.checking import Paper
 from openlab.studies.papers.parts import Part, Span
 from openlab.studies.papers.pieces import Cell, Chart, Citation, Grid, Picture, Piece
@@ -33,11 +32,8 @@ class _Filler:
         self._admissions = filling.admissions(paper)
 
     def body(self) -> str:
-        markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-        tokens = markdown.parse(self._source(next(iter(self.paper.manuscript.parts.values()))))
-        for token in (each for block in tokens for each in (block, *(block.children or ()))):
-            self._make_safe(token)
-        text = markdown.renderer.render(tokens, markdown.options, {})
+        first = next(iter(self.paper.manuscript.parts.values()))
+        text = markdown.as_html(self._source(first), self._vet)
         filled = "".join(map(self._filled, _TAG.split(text)))
         filled = re.sub(r"(?s)<p>(<figure>(?:(?!</p>).)*</figure>)</p>", r"\1", filled)
         return filled + self._references() + self._provenance()
@@ -69,9 +65,7 @@ class _Filler:
 
         return _MARK.sub(fill, text)
 
-    def _make_safe(self, token: Token) -> None:
-        if alignment := token.attrs.pop("style", None):
-            token.attrs["class"] = str(alignment).removeprefix("text-align:")
+    def _vet(self, token: Token) -> None:
         manuscript = self.paper.manuscript
         if token.type == "image":
             address = unquote(str(token.attrs["src"]))
@@ -80,9 +74,7 @@ class _Filler:
                 token.attrs["src"] = _inline(manuscript.assets[path], path)
             else:  # It was not checked.
                 token.type = "text"
-        elif token.type == "link_open" and not re.match(
-            "https?://|mailto:|#", str(token.attrs["href"])
-        ):
+        elif not re.match("https?://|mailto:|#", str(token.attrs["href"])):
             del token.attrs["href"]
 
     def _piece(self, piece: Piece) -> str:

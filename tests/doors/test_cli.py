@@ -6,9 +6,10 @@ import pytest
 
 from openlab.cli import parsing, render
 from openlab.cli.render.text import harmless
+from openlab.formats import number
 from openlab.operations.schema import load
-from openlab.operations.table import OPERATIONS
-from tests.support.studies import quick_study
+from openlab.operations.table import OPERATIONS, PUBLIC
+from tests.support.scripts import script_study
 
 
 @pytest.mark.parametrize("operation", OPERATIONS.values(), ids=list(OPERATIONS))
@@ -16,6 +17,21 @@ def test_every_operation_has_its_handler_and_its_help(operation):
     assert callable(load(operation.handler))
     assert operation.summary.split()[0] in parsing.parser_of(operation).format_help()
     assert not (operation.agents and operation.person)
+
+
+def test_every_command_has_a_renderer():
+    for name in PUBLIC.keys() - {"mcp"}:  # It answers in its own protocol.
+        renderer = render.renderer_of(PUBLIC[name], "external" if name == "study seal" else "")
+        assert renderer.__module__.startswith(render.__name__), name
+
+
+def test_a_number_that_rounds_up_to_a_thousand_has_no_stray_point():
+    assert [number(x) for x in (999.94, 999.96, -999.99, 2)] == [
+        "999.9",
+        "1,000",
+        "-1,000",
+        "2.000",
+    ]
 
 
 def test_exit_statuses_and_the_three_lines(lab):
@@ -40,11 +56,11 @@ def test_exit_statuses_and_the_three_lines(lab):
 
 
 def test_the_workspace_is_found_from_below_or_by_root(lab):
-    quick_study(lab)
+    script_study(lab)
     assert lab.run("study status s", cwd=lab.root / "s").returncode == 0
     assert lab.run("study status s/ --root", lab.root, cwd=lab.home).returncode == 0
     made = lab.run(
-        "study new t --template tabular --data ../table.csv --target y", cwd=lab.root / "s"
+        "study new t --template tabular --data ../data/table.csv --target y", cwd=lab.root / "s"
     )
     assert made.returncode == 0 and (lab.root / "t/study.toml").exists()
 

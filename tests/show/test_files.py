@@ -1,14 +1,13 @@
 """The server's own rules, and the workspace's files. No agent is needed."""
 
-import http.client
 import json
+from http.client import HTTPConnection
 
-import httpx2 as httpx
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import Show
+from tests.support.browser import Show, http
 from tests.support.busy import HOSTILE
 from tests.support.scripts import script_study
 
@@ -27,7 +26,7 @@ def show(lab):
 
 def verbatim(show, method, target, body=None, **headers):
     """A client that tidies nothing in the address."""
-    connection = http.client.HTTPConnection(show.host, timeout=120)
+    connection = HTTPConnection(show.host, timeout=120)
     connection.request(method, target, body, headers)
     reply = connection.getresponse()
     return reply.status, reply.read()
@@ -50,7 +49,7 @@ def test_every_route_needs_the_token_and_this_host_and_origin(lab, show):
     assert not (lab.root / ".openlab").exists()
 
     for path in VIEWS:  # Empty, and through a tunnel that has another port.
-        reply = httpx.get(show.at(path), headers={"Host": "localhost:9000"})
+        reply = http.get(show.at(path), headers={"Host": "localhost:9000"})
         assert reply.status_code == 200 and "set-cookie" not in reply.headers
         policy = reply.headers["content-security-policy"]
         assert policy.startswith("default-src 'none'") and "unsafe" not in policy
@@ -73,7 +72,7 @@ def test_bad_requests_get_error_meaning_and_fix(lab, show):
         status, answer = verbatim(show, "POST", f"/{path}?token={show.token}", body)
         assert status in (400, 404) and json.loads(answer)["error"]["fix"], (path, body)
     for address in (show.at("audit", before="x"), show.at("nodes/x"), show.at("studies/nope")):
-        assert httpx.get(address).status_code in (400, 403, 404)
+        assert http.get(address).status_code in (400, 403, 404)
     assert lab.refused("show --port", show.host.partition(":")[2])["code"] == "system-error"
     assert lab.refused("show --port 70000")["code"] == "usage"
 
@@ -96,11 +95,11 @@ def test_no_route_leaves_the_workspace_or_serves_the_record_the_key_or_the_data(
         for route in ("raw", "workspace", "static"):
             assert verbatim(show, "GET", f"/{route}/{path}?token={show.token}")[0] == 404, path
         saving = {"path": str(path), "text": "", "version": ""}
-        assert httpx.post(show.at("api/save"), json=saving).status_code == 404
+        assert http.post(show.at("api/save"), json=saving).status_code == 404
     assert secret.read_text() == "OUTSIDE"
-    assert httpx.get(show.at("raw/train.py")).headers["content-disposition"] == "attachment"
+    assert http.get(show.at("raw/train.py")).headers["content-disposition"] == "attachment"
     saving = {"path": "s/study.toml", "text": "", "version": ""}
-    assert httpx.post(show.at("api/save"), json=saving).json()["error"]["code"] == "not-allowed"
+    assert http.post(show.at("api/save"), json=saving).json()["error"]["code"] == "not-allowed"
 
 
 def test_a_workspace_in_the_home_folder_does_not_serve_the_key(lab):
@@ -109,7 +108,7 @@ def test_a_workspace_in_the_home_folder_does_not_serve_the_key(lab):
     show = Show(lab)
     try:
         (key,) = (lab.root / "config/openlab").glob("*.key")
-        assert httpx.get(show.at(f"raw/config/openlab/{key.name}")).status_code == 404
+        assert http.get(show.at(f"raw/config/openlab/{key.name}")).status_code == 404
     finally:
         show.close()
 

@@ -2,10 +2,9 @@
 
 import re
 
-import httpx2 as httpx
 from playwright.sync_api import expect
 
-from tests.support.browser import LOOSE_NUMBERS, Show, sign
+from tests.support.browser import LOOSE_NUMBERS, Show, http, sign
 from tests.support.busy import HOSTILE
 from tests.support.lab import PASSPHRASE, until
 
@@ -22,15 +21,17 @@ def addresses(night):
 
 
 def test_every_view_keeps_text_as_text_and_leads_each_number_to_the_record(night, page):
+    page.set_viewport_size({"width": 375, "height": 700})  # Each must fit a phone, too.
     followed, showing = set(), 0
     for path in addresses(night):
         assert page.goto(night.show.at(path)).ok
         assert page.evaluate(LOOSE_NUMBERS) == [], path
         assert page.locator("main script, main img[onerror]").count() == 0
         showing += HOSTILE in page.inner_text("main")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
         followed |= set(page.locator("a.n").evaluate_all("links => links.map(a => a.href)"))
     assert showing >= 5 and len(followed) > 15
-    assert [address for address in followed if httpx.get(address).status_code != 200] == []
+    assert [address for address in followed if http.get(address).status_code != 200] == []
 
     page.goto(night.show.at("studies/s"))
     page.locator(".figures a.n").first.click()
@@ -39,11 +40,8 @@ def test_every_view_keeps_text_as_text_and_leads_each_number_to_the_record(night
     expect(page.locator("main")).to_contain_text(repr(best["value"]))
 
 
-def test_every_view_fits_a_phone_and_has_a_key_and_a_dark_theme(night, page):
-    page.set_viewport_size({"width": 375, "height": 700})
-    for path in addresses(night):
-        page.goto(night.show.at(path))
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375, path
+def test_a_view_has_a_key_and_a_dark_theme(night, page):
+    page.goto(night.show.url)
     page.keyboard.press("3")
     expect(page).to_have_url(night.show.at("burn"))
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
@@ -99,7 +97,7 @@ def test_a_pause_needs_nothing_and_a_resume_is_signed_for_what_was_shown(night, 
 
 def test_a_signature_for_one_act_does_not_serve_another(night):
     def resume(**body):
-        return httpx.post(night.show.at("api/agent/resume"), json=body, timeout=120).json()
+        return http.post(night.show.at("api/agent/resume"), json=body).json()
 
     night.lab.call("agent pause", id=night.lead, reason="To try.")
     before = len(night.lab.nodes("resume"))
@@ -188,7 +186,7 @@ def test_at_a_node_the_record_is_as_it_stood_and_nothing_can_be_done(night, page
         assert page.locator("[data-call]").count() == 0
         body = {"arguments": {"all": True, "reason": "x"}}
         assert (
-            httpx.post(then.at("api/agent/pause"), json=body).json()["error"]["code"]
+            http.post(then.at("api/agent/pause"), json=body).json()["error"]["code"]
             == "not-allowed"
         )
     finally:

@@ -19,7 +19,8 @@ def test_a_question_shows_its_finding_and_a_decision_is_confirmed_in_place(lab, 
             page.goto(show.at(path))
             expect(page.locator("main")).to_contain_text("0.02667 [0.01232, 0.04101]")
             assert page.evaluate(LOOSE_NUMBERS) == []
-        page.goto(show.at("raid"))
+        page.goto(show.url)
+        page.locator("#needs").get_by_text("ship int8").click()
         page.get_by_role("button", name="Confirm").click()
         expect(page.locator("dialog pre")).to_contain_text("Signing also pins your key")
         sign(page)

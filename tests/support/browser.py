@@ -5,11 +5,14 @@ import shutil
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+import httpx2 as httpx
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.lab import PASSPHRASE, PATIENCE_S
 
 expect.set_options(timeout=PATIENCE_S * 1000)
+# One for all, since a new client loads the system's certificates.
+http = httpx.Client(timeout=PATIENCE_S, headers={"Connection": "close"})
 
 # Digits that no link holds. Times, ids, a chart's axes and people's own words are not figures.
 LOOSE_NUMBERS = """() => {

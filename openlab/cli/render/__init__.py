@@ -8,28 +8,33 @@ from openlab.cli.render.text import harmless
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
     from typing import Any
 
     from openlab.errors import Refusal
     from openlab.operations.schema import Operation
 
 _OF_A_TEMPLATE = {"external": "compare", "replication": "replicate", "review": "review"}
-_OF_ANY_STUDY = ("looks", "lineage", "verdicts", "review")
+_OF_ANY_STUDY = ("looks", "lineage", "verdicts", "scripts", "review")
 
 
 def show(operation: Operation, data: dict[str, Any]) -> None:
+    render = renderer_of(operation, data.get("template", ""))
+    # Every line passes through here, so no agent's or user's text can drive the terminal.
+    sys.stdout.writelines(f"{harmless(line)}\n" for line in render(data))
+    sys.stdout.flush()
+
+
+def renderer_of(operation: Operation, template: str) -> Callable[[dict[str, Any]], Iterable[str]]:
     group, _, verb = operation.name.replace("-", "_").partition(" ")
     names = [group]
     if operation.shown_by:
         names, verb = [operation.shown_by], operation.tool
     if group == "study":  # The template's own module comes first. Any study may have sources.
-        names = [_OF_A_TEMPLATE.get(data.get("template", ""), group), group, *_OF_ANY_STUDY]
+        names = [_OF_A_TEMPLATE.get(template, group), group, *_OF_ANY_STUDY]
     modules = (__import__(f"{__name__}.{name}", fromlist=["*"]) for name in names)
     found = (getattr(m, (verb or group) + end, None) for m in modules for end in ("", "_"))
-    render = next(each for each in found if callable(each))
-    # Every line passes through here, so no agent's or user's text can drive the terminal.
-    sys.stdout.writelines(f"{harmless(line)}\n" for line in render(data))
-    sys.stdout.flush()
+    return next(each for each in found if callable(each))
 
 
 def show_error(refusal: Refusal) -> None:

@@ -2,10 +2,6 @@ from __future__ import annotations
 
 from openlab.cli.render import scripts, text
 from openlab.cli.render.looks import of_the_holdout
-from openlab.cli.render.scripts import adopt as adopt
-from openlab.cli.render.scripts import artifacts as artifacts
-from openlab.cli.render.scripts import check as check
-from openlab.cli.render.scripts import log as log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

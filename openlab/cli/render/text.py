@@ -5,6 +5,10 @@ from __future__ import annotations
 import json
 import time
 
+from openlab.formats import money as money
+from openlab.formats import number as number
+from openlab.formats import params as params
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
@@ -34,29 +38,15 @@ def quoted(text: str) -> list[str]:
     return [f"  | {line}" for line in text.strip().split("\n")]
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}"
-
-
 def interval(score: Mapping[str, Any]) -> str:
     if score["low"] is None:
         return f"{number(score['value'])} (reported)"
     return f"{number(score['value'])} [{number(score['low'])}, {number(score['high'])}]"
 
 
-def money(usd: float) -> str:
-    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
-
-
 def size(bytes_: int) -> str:
     units = (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10))
     return next((f"{bytes_ / n:.1f} {unit}" for unit, n in units if bytes_ >= n), f"{bytes_} B")
-
-
-def params(values: Mapping[str, Any]) -> str:
-    return " ".join(
-        f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in values.items()
-    )
 
 
 def changes(pairs: Mapping[str, Sequence[Any]]) -> list[str]:

@@ -4,7 +4,7 @@
 const withToken = (path) => `${path}?token=${new URLSearchParams(location.search).get("token")}`;
 
 {
-  let events, isStale, isFetching;
+  let events, isStale, isFetching, shown;
 
   // An element with `data-keep` holds the person's typing. It is left alone while its id lasts.
   function patch(old, fresh) {
@@ -58,6 +58,13 @@ const withToken = (path) => `${path}?token=${new URLSearchParams(location.search
 
   const distanceToEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight;
 
+  function show(html) {
+    const page = new DOMParser().parseFromString((shown = html), "text/html");
+    if (!page.getElementById("live")) return;
+    patch(document.getElementById("live"), page.getElementById("live"));
+    document.title = page.title;
+  }
+
   async function refresh() {
     isStale = true;
     if (isFetching) return;
@@ -67,10 +74,8 @@ const withToken = (path) => `${path}?token=${new URLSearchParams(location.search
         isStale = false;
         const started = performance.now();
         const html = await (await fetch(location.href)).text();
-        const page = new DOMParser().parseFromString(html, "text/html");
-        if (!page.getElementById("live")) break;
-        patch(document.getElementById("live"), page.getElementById("live"));
-        document.title = page.title;
+        // An editor may have passed over what it was last given, so it gets it again.
+        if (html !== shown || document.getElementById("editor")) show(html);
         // However busy the tree is, this takes at most half of a core.
         await new Promise((rested) => setTimeout(rested, performance.now() - started));
       }

@@ -72,6 +72,7 @@ def row(reading: Reading, agent: Agent) -> Json:
         "is_live": agent.is_live,
         "is_built_in": agent.is_built_in,
         "doing": _doing(reading, agent),
+        "asks": [request.data for request in agent.requests.values()],
     }
 
 
@@ -81,8 +82,7 @@ def _doing(reading: Reading, agent: Agent) -> str:
         return ""
     if agent.state == "idle":
         return "waiting for its agents" if agent.live_children() else ""
-    last = transcript.last_action(reading.workspace, agent)
-    return last[:200]
+    return reading.source.logs.last_action(agent)
 
 
 def _chat(reading: Reading, lead: Agent) -> Json:

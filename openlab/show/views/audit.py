@@ -8,12 +8,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from openlab.budgets.accounts import dollars
 from openlab.errors import Refusal
+from openlab.formats import money
 from openlab.ledger import acts, refusals
 from openlab.ledger.nodes import Node
 from openlab.ledger.record import Record
 from openlab.operations import record as record_operations
-from openlab.show import formats
+from openlab.show import formats, redaction
 from openlab.show.source import Reading
 from openlab.show.views.view import Query, View
 
@@ -22,14 +24,6 @@ _PAGE = 50
 _VERIFIED_S = 300
 _NODE_ID = re.compile(r"[a-z-]+:[0-9a-f]{12}")
 _TELLING = ("text", "state", "flag", "reason", "role", "branch", "study", "about", "params")
-# Of other kinds, a shared page shows only that they are there.
-_SHARED_KINDS = {"agent", "charge", "trial", "result", "reuse", "start", "seal", "dataset", "key"}
-_SHARED_KINDS |= {"approval", "claim", "look", "amendment", "protected-amendment", "extension"}
-_SHARED_KINDS |= {"raid", "raid-closure", "raise", "transfer", "pause", "resume", "workspace"}
-_SHARED_KINDS |= {"protocol", "search", "source", "screening", "extraction", "review-claim"}
-_SHARED_KINDS |= {"looked", "replication-approval", "rebuild", "rebuilt"}
-_SHARED_KINDS |= {"question", "design", "design-seal", "criterion", "setting", "run", "verdict"}
-_PRIVATE_FIELDS = {"task", "charter", "log", "payers", "env", "settings", "roles", "notes"}
 
 
 def ledger(reading: Reading, query: Query) -> View:
@@ -84,17 +78,16 @@ def _last_funding(record: Record, agent: Node) -> Node:
 
 def _verified(reading: Reading, after_ms: int) -> Json:
     """Of the whole file, even under `--at`. It reads every node, so its answer is kept."""
-    answers = reading.source.answers
-    kept: Any = answers.get("verified", (None, None))[1]
+    kept = reading.source.verified
     if kept and kept["at"] >= max(min(after_ms / 1000, time.time()), time.time() - _VERIFIED_S):
-        return dict(kept)
+        return kept
     state: Json = {"at": time.time(), "error": None}
     try:
         with Record.open(reading.workspace.ledger_file) as whole:
             state |= record_operations.verify(replace(reading, record=whole), None, [])
     except Refusal as refusal:
         state["error"] = refusal
-    answers["verified"] = (None, state)
+    reading.source.verified = state
     return state
 
 
@@ -117,18 +110,7 @@ def _is_node(record: Record, text: str) -> bool:
 
 
 def _data(node: Node, is_shared: bool) -> Mapping[str, Any]:
-    if not is_shared:
-        return node.data
-    shared: Json = _without_private(dict(node.data)) if node.kind in _SHARED_KINDS else {}
-    return (
-        {"state": node.data["state"]} if node.kind == "state" and "state" in node.data else shared
-    )
-
-
-def _without_private(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {k: _without_private(v) for k, v in value.items() if k not in _PRIVATE_FIELDS}
-    return [_without_private(each) for each in value] if isinstance(value, list) else value
+    return redaction.data_of(node) if is_shared else node.data
 
 
 def _flat(value: object, name: str = "") -> Iterator[tuple[str, object]]:
@@ -144,6 +126,6 @@ def _flat(value: object, name: str = "") -> Iterator[tuple[str, object]]:
 def _gist(data: Mapping[str, Any]) -> str:
     if "models" in data:
         microusd = sum(each["microusd"] for each in data["models"].values())
-        return f"{formats.money(microusd / 1e6)} so far"
+        return f"{money(dollars(microusd))} so far"
     said = [formats.value(data[key]) for key in _TELLING if data.get(key)]
     return " · ".join(said)[:240]

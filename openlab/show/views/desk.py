@@ -26,20 +26,34 @@ def glance(reading: Reading) -> Json:
 def needs(reading: Reading) -> list[Json]:
     """Most pressing first."""
     found = [
-        {"label": request["about"], "who": request["from"], "text": request["text"], "agent": None}
+        {
+            "label": request["about"],
+            "who": request["from"],
+            "text": request["text"],
+            "at": ["inbox"],
+        }
         for request in reading.ask("inbox")["requests"]
     ]
     for agent in reading.tree.agents.values():
         for flag, why in agent.flags.items():
             if agent.is_live and not (flag == "WAITING" and agent.requests):
                 who = agent.data["branch"] or agent.data["role"]
-                found.append({"label": flag, "who": who, "text": why, "agent": agent.id})
+                found.append({"label": flag, "who": who, "text": why, "at": ["agents", agent.id]})
+    for each in decisions.standing(reading.record):
+        if not each["confirmed"]:
+            what = f"{each['choice']} {each['about'] or ''}"
+            found.append({"label": "decision", "who": what, "text": each["reason"], "at": ["raid"]})
     return found
 
 
 def inbox(reading: Reading, _: Query) -> View:
     requests = reading.ask("inbox", all=True)["requests"]
-    waiting = [request for request in requests if request["state"] == "open"]
+    agents = reading.tree.agents
+    waiting = [
+        {**request, "asker": request["agent"] and agents[request["agent"]].row()}
+        for request in requests
+        if request["state"] == "open"
+    ]
     decided = [request for request in requests[::-1] if request["state"] != "open"]
     return View("Inbox", "Inbox", "inbox", {"waiting": waiting, "decided": decided})
 

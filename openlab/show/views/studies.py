@@ -20,17 +20,10 @@ from openlab.studies.trials import count, lineage
 
 Json = dict[str, Any]
 _AMENDMENTS = ("amendment", "protected-amendment")
-_EVIDENCE: tuple[str, ...] = (
-    "approval",
-    "trial",
-    "result",
-    "failure",
-    "reuse",
-    "claim",
-    "looked",
-    "start",
+_EVIDENCE = (
+    *("approval", "trial", "result", "failure", "reuse", "claim", "looked", "start"),
+    *("repeat", "reproduction", *_AMENDMENTS),
 )
-_EVIDENCE += ("repeat", "reproduction", *_AMENDMENTS)
 _LOG_BYTES = 64 << 10
 _ARTIFACT_BYTES_MAX = 256 << 20
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
@@ -72,7 +65,7 @@ def one(reading: Reading, query: Query, name: str) -> View:
         "plan": (study.plan if study else plans.read(reading.root, name)).to_json(),
         "amendments": [node for node in record.of_kinds(*_AMENDMENTS) if node.topic == name],
         "trials": trials,
-        "scale": Scale.around(score[key] for score in scores for key in ("low", "value", "high")),
+        "scale": Scale.of_scores(scores, status["best"] and status["best"]["value"]),
         "claims": _claims(reading, name) if study else [],
         "looks": [
             (row, looks.outcome(record, record.get(row["look"]))) for row in status["looked"]

@@ -1,0 +1,25 @@
+"""Amounts, scores and parameters, as every door writes them."""
+
+from __future__ import annotations
+
+import json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+def money(usd: float) -> str:
+    """Rounded, for reading. A limit that is signed or enforced is written by `accounts.usd`."""
+    return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
+
+
+def number(value: float | None) -> str:
+    """Four digits, or a whole number if that has more."""
+    if value is None:
+        return "none"
+    return f"{value:,.0f}" if abs(value) >= 999.95 else f"{value:#.4g}"
+
+
+def params(values: Mapping[str, object]) -> str:
+    return " ".join(f"{key}={json.dumps(each, ensure_ascii=False)}" for key, each in values.items())
