@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from openlab.errors import Refusal
     from openlab.operations.schema import Operation
 
+    Renderer = Callable[[dict[str, Any]], Iterable[str]]
+
 _OF_A_TEMPLATE = {"external": "compare", "replication": "replicate", "review": "review"}
 _OF_ANY_STUDY = ("looks", "lineage", "verdicts", "scripts", "review")
 
@@ -25,7 +27,7 @@ def show(operation: Operation, data: dict[str, Any]) -> None:
     sys.stdout.flush()
 
 
-def renderer_of(operation: Operation, template: str) -> Callable[[dict[str, Any]], Iterable[str]]:
+def renderer_of(operation: Operation, template: str) -> Renderer:
     group, _, verb = operation.name.replace("-", "_").partition(" ")
     names = [group]
     if operation.shown_by:
@@ -34,7 +36,8 @@ def renderer_of(operation: Operation, template: str) -> Callable[[dict[str, Any]
         names = [_OF_A_TEMPLATE.get(template, group), group, *_OF_ANY_STUDY]
     modules = (__import__(f"{__name__}.{name}", fromlist=["*"]) for name in names)
     found = (getattr(m, (verb or group) + end, None) for m in modules for end in ("", "_"))
-    return next(each for each in found if callable(each))
+    renderer: Renderer = next(each for each in found if callable(each))
+    return renderer
 
 
 def show_error(refusal: Refusal) -> None:
