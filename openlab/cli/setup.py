@@ -31,7 +31,7 @@ def remove(client: Client, yes: bool, dry_run: bool) -> Json:
     changes = setting_up.to_remove(workspace)
     if not dry_run:
         _confirm(changes, yes)
-        setting_up.remove(changes)
+        changes = setting_up.remove(workspace)
     return {**_about(changes, dry_run), "record_kept": setting_up.has_record(workspace)}
 
 

@@ -45,11 +45,13 @@ def to_remove(workspace: Workspace) -> Changes:
     return changes
 
 
-def remove(changes: Changes) -> None:
-    """A record stays, even one that was begun while the person was being asked."""
+def remove(workspace: Workspace) -> Changes:
+    """Planned afresh: a record may have been begun while the person was being asked."""
+    changes = to_remove(workspace)
     changes.apply()
-    if changes.workspace.state.exists() and not has_record(changes.workspace):
-        shutil.rmtree(changes.workspace.state)
+    if workspace.state.exists() and not has_record(workspace):
+        shutil.rmtree(workspace.state)
+    return changes
 
 
 def has_record(workspace: Workspace) -> bool:

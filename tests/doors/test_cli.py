@@ -65,6 +65,17 @@ def test_the_workspace_is_found_from_below_or_by_root(lab):
     assert made.returncode == 0 and (lab.root / "t/study.toml").exists()
 
 
+def test_remove_keeps_a_record_that_was_begun_while_it_asked(lab):
+    lab.ok("init --claude --yes")
+    asking = lab.terminal("remove")
+    asking.expect_exact("[y/N] ")
+    lab.ok("raid add risk Meanwhile.")
+    asking.sendline("y")
+    asking.expect_exact("The record stays")
+    asking.close()
+    assert [item["text"] for item in lab.ok("raid")["items"]] == ["Meanwhile."]
+
+
 def test_help_imports_no_room_and_no_library(lab):
     command = [sys.executable, "-X", "importtime", "-m", "openlab", "--help"]
     done = subprocess.run(command, env=lab.env, cwd=lab.root, capture_output=True, text=True)

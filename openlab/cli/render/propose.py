@@ -44,6 +44,10 @@ def approve(data: Json) -> list[str]:
     ]
 
 
+def followup(row: Json) -> list[str]:
+    return [f"Opened the branch {row['branch']}, as {row['id']}. Its end comes as a message."]
+
+
 def _headline(data: Json) -> str:
     spend = f"{text.money(data['spent_usd'])} of {text.money(data['budget_usd'])} spent"
     state = f"{data['state']} ({data['reason']})" if data["reason"] else data["state"]
