@@ -24,7 +24,7 @@ def doctor(client: Client, restore: bool) -> dict[str, Any]:
     data: dict[str, Any] = {"checks": checks.examine(site), "restored": restored}
     if failed := [row for row in data["checks"] if row["state"] == "fail"]:
         if not client.as_json:
-            render.show(OPERATIONS["doctor"], data)
+            render.show_answer(OPERATIONS["doctor"], data)
         done = "The record was restored." if restored else "Nothing was changed."
         raise Refusal(
             "check-failed",

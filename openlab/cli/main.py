@@ -42,7 +42,7 @@ def _report(words: list[str], as_json: bool) -> int:
         else:
             from openlab.cli import render
 
-            render.show(operation, data)
+            render.show_answer(operation, data)
         if rest:
             next(rest, None)
         return 0

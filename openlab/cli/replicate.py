@@ -21,7 +21,7 @@ def run(client: Client, paper: str, as_: str | None, detach: bool, **terms: obje
     def step(verb: str, **arguments: object) -> Json:
         data = client.call(f"replicate {verb}", name=name, **arguments)
         if verb in ("new", "draft") and not client.as_json:
-            render.show(OPERATIONS[f"replicate {verb}"], {**data, "goes_on": True})
+            render.show_answer(OPERATIONS[f"replicate {verb}"], {**data, "goes_on": True})
         return data
 
     if not Path(client.root or "", name, "study.toml").exists():

@@ -87,7 +87,7 @@ def test_help_imports_no_room_and_no_library(lab):
 def test_text_cannot_drive_the_terminal(capsys):
     assert harmless("a\x1b[2J\r\nb\u202ec é") == "a\ufffd[2J  b\ufffdc é"
     entry = {"at": 0, "kind": "said", "thread": "main", "text": "\x1b]0;title\x07\nSigned."}
-    render.show(OPERATIONS["agent logs"], {"entries": [entry]})
+    render.show_answer(OPERATIONS["agent logs"], {"entries": [entry]})
     out = capsys.readouterr().out
     assert "\x1b" not in out and "\nSigned." not in out and "Signed." in out
 

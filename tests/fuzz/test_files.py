@@ -144,6 +144,6 @@ def test_bundles_whose_chain_and_signatures_are_whole(root):
         damaged = {**nodes[id_], "data": fuzz.mutated(rng, nodes[id_]["data"])}
         forge(folder, {**nodes, id_: damaged}, signer)
         with tallied(outcomes, damaged):
-            render.show(OPERATIONS["status"], read(root, "status", bundle=str(folder)))
+            render.show_answer(OPERATIONS["status"], read(root, "status", bundle=str(folder)))
             cloning.read(folder, root, with_code=True)
     assert outcomes == {"read", "refused"}

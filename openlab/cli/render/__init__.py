@@ -20,7 +20,7 @@ _OF_A_TEMPLATE = {"external": "compare", "replication": "replicate", "review": "
 _OF_ANY_STUDY = ("looks", "lineage", "verdicts", "scripts", "review")
 
 
-def show(operation: Operation, data: dict[str, Any]) -> None:
+def show_answer(operation: Operation, data: dict[str, Any]) -> None:
     render = renderer_of(operation, data.get("template", ""))
     # Every line passes through here, so no agent's or user's text can drive the terminal.
     sys.stdout.writelines(f"{harmless(line)}\n" for line in render(data))
