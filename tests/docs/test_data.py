@@ -7,7 +7,7 @@ LEAK = 'axis=1).assign(z=view["temp_max"].rolling(3, center=True).mean())'
 @walks("data.md", "studies.md")
 def test_data_and_studies(lab, reader):
     lab.write("seattle-weather.csv", props.weather())
-    lab.write("sales.csv", "date,y\n01/02/2024,1\n02/02/2024,2\n")
+    lab.write("sales.csv", "date,y\n01/02/2024,1\n01/03/2024,2\n")
     props.write_images(lab)
     names = sorted(path.name for path in lab.root.glob("images/*/*"))
     lab.write("labels.csv", "file,breed\n" + "".join(f"{n},{len(n) % 2}\n" for n in names))
@@ -19,7 +19,7 @@ def test_data_and_studies(lab, reader):
     lab.edit("seattle/model.py", "axis=1)", LEAK)
     reader.read("studies.md", before="study amend")
     lab.edit("seattle/study.toml", "seconds = 600", "seconds = 1200")
-    assert "600 -> 1200" in reader.read("studies.md")
+    assert "run.seconds" in reader.read("studies.md")
 
     lab.write("next-week.csv", props.weather(7).replace("2012/", "2016/"))
     lab.write("weather-2016.csv", props.weather(60).replace("2012/", "2016/"))

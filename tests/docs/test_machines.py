@@ -49,8 +49,8 @@ def test_all_of_openlab_on_a_server(lab, reader, gpubox):
     assert lab.nodes("approval") and lab.nodes("agent")
     lab.ok("supervisor stop")
 
-    near = free_port()  # Both ends of the tunnel are on this machine.
-    reader.instead = {"-L 8765:": f"-L {near}:"}
+    near, far = free_port(), free_port()  # Both ends of the tunnel are on this machine.
+    reader.instead = {"-L 8765:": f"-L {near}:", "8765": str(far)}
     tunnel = reader.start("server.md", "openlab show")
     assert "night" in props.served_page(tunnel, near)
     tunnel.finish("\x03")

@@ -94,7 +94,7 @@ def _hypothesis(row: Json) -> list[str]:
     head = f"{row['id']}: {row['verdict'].upper()}. {row['statement']}"
     if row["baseline"] is None:
         return [head, f"  {row['doubt']}"]
-    evidence = verdicts.evidence(row, test["metric"], test["against"], test["better_by"])
+    evidence = verdicts.grounds(row, test["metric"], test["against"], test["better_by"])
     return [head, *evidence, f"  {best['result']}, {text.params(best['params'])}"]
 
 

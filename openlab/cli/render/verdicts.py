@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
 
 
-def evidence(row: Json, metric: str, against: str, margin: float = 0) -> list[str]:
+def grounds(row: Json, metric: str, against: str, margin: float = 0) -> list[str]:
     rows = "held-out rows" if row["level"] == "confirmed" else "research rows"
     beyond = f", by more than {margin:g}" if margin else ""
     seeds = f", over {row['seeds']} seeds" if row["seeds"] > 1 else ""
@@ -33,7 +33,7 @@ def _claim(row: Json) -> list[str]:
     return [
         f"{row['claim']} on {row['result']}: {row['verdict'].upper()} ({row['level']})",
         *text.quoted(row["text"]),
-        *evidence(row, row["metric"], row["against"]),
+        *grounds(row, row["metric"], row["against"]),
     ]
 
 

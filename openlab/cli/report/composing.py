@@ -54,7 +54,7 @@ def _hypotheses(data: Json) -> Iterator[Block]:
         yield Words(f"{row['id']} ({row['level']}): {row['statement']}", row["verdict"].upper())
         evidence = [row["doubt"]]
         if row["baseline"] is not None:
-            evidence = verdicts.evidence(row, test["metric"], test["against"], test["better_by"])
+            evidence = verdicts.grounds(row, test["metric"], test["against"], test["better_by"])
             evidence[0] = f"Trial {row['best']['trial']}: {evidence[0].strip()}"
         yield Words("; ".join(line.strip() for line in evidence) + ".")
 
