@@ -4,6 +4,14 @@ from tests.docs.reader import walks
 LEAK = 'axis=1).assign(z=view["temp_max"].rolling(3, center=True).mean())'
 
 
+def later_days(count):
+    """Made up. Rows of the sample under new dates would be recognised."""
+    rows = (
+        f"2016/01/{n:02},0.25,{5.05 + n % 7},{n / 8},{n / 16},sun\n" for n in range(1, count + 1)
+    )
+    return props.weather(0) + "".join(rows)
+
+
 @walks("data.md", "studies.md")
 def test_data_and_studies(lab, reader):
     lab.write("seattle-weather.csv", props.weather())
@@ -21,9 +29,9 @@ def test_data_and_studies(lab, reader):
     lab.edit("seattle/study.toml", "seconds = 600", "seconds = 1200")
     assert "run.seconds" in reader.read("studies.md")
 
-    lab.write("next-week.csv", props.weather(7).replace("2012/", "2016/"))
-    lab.write("weather-2016.csv", props.weather(60).replace("2012/", "2016/"))
+    lab.write("next-week.csv", later_days(7))
+    lab.write("weather-2016.csv", later_days(31))
     reader.make_key()
     lab.signed("person pin")
-    assert "holds out 60 new rows" in reader.read("data.md")
+    assert "holds out 31 new rows" in reader.read("data.md")
     assert (lab.root / "forecast.csv").read_text().count("2016-01-") == 7

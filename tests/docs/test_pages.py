@@ -13,8 +13,9 @@ ROOMS = ("openlab", "agents", "budgets", "ledger", "roles", "sandbox", "studies"
 
 
 def raised_codes():
-    for path in (path for room in ROOMS for path in (ROOT / room).rglob("*.py")):
-        for node in ast.walk(ast.parse(path.read_text())):
+    sources = (path.read_text() for room in ROOMS for path in (ROOT / room).rglob("*.py"))
+    for source in (source for source in sources if "Refusal(" in source):
+        for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Refusal":
                 first = ast.walk(node.args[0])
                 yield from (n.value for n in first if isinstance(n, ast.Constant) and n.value)
