@@ -7,6 +7,7 @@ With `--detach` it returns once the socket listens, or prints the error that kep
 
 from __future__ import annotations
 
+import functools
 import gc
 import importlib
 import json
@@ -14,10 +15,11 @@ import logging
 import os
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 if __name__ == "__main__":
-    gc.set_threshold(50_000)  # Or looking for cycles among the imports is a fifth of the start.
+    gc.disable()  # Looking for cycles among the imports would be a fifth of the start.
 
 import trio
 
@@ -30,9 +32,27 @@ from openlab.supervisor.service import Doors
 from openlab.workspace import Workspace
 
 
+def _collect_from_here_on() -> None:
+    """Leave out all that is loaded. A full look is then cheap enough to be frequent, and what an
+    ended agent leaves behind does not pile up over a night.
+    """
+    gc.freeze()
+    gc.set_threshold(2000, 2, 2)
+    gc.enable()
+
+
+@functools.cache
+def _mcp_server() -> ModuleType:
+    """Its library takes a second and 40 MB to import, and a tree of sweeps never needs it."""
+    gc.disable()
+    try:
+        return importlib.import_module("openlab.mcp.server")
+    finally:
+        _collect_from_here_on()
+
+
 async def _serve_mcp(*arguments: Any) -> None:
-    # The MCP library takes a second and 40 MB to import, and a tree of sweeps never needs it.
-    server = await trio.to_thread.run_sync(importlib.import_module, "openlab.mcp.server")
+    server = await trio.to_thread.run_sync(_mcp_server)
     await server.serve(*arguments)
 
 
@@ -40,6 +60,7 @@ def main(root: Path, detach: bool) -> None:
     if detach and os.fork():
         os._exit(0)
     workspace = Workspace(root)
+    _collect_from_here_on()
 
     def ready() -> None:
         if detach:  # The starter is waiting for these to close.

@@ -186,6 +186,7 @@ def _move(agent: Agent, node: Node) -> None:
         agent.ended_at, agent.pid, agent.pause = node.at, None, None
         agent.raised = {name: why for name, why in agent.raised.items() if name in _LASTING}
         agent.account.close()
+        agent.activity.start_afresh()
 
 
 class Tree:
