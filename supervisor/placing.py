@@ -11,6 +11,7 @@ from openlab.sandbox.compute.remote import Compute, Remote
 from openlab.settings import LOCAL, Settings
 from openlab.studies.plans.plan import Plan
 from openlab.studies.script import jobs
+from openlab.supervisor import variables
 from openlab.supervisor.core import Supervisor
 from openlab.supervisor.tree import Agent
 
@@ -29,7 +30,9 @@ class Placer:
         if name == LOCAL:
             return self.here
         payer = self.agent.id if self.agent else None
-        remote = Remote(name, self.settings.compute[name], self.here, payer)
+        # Its ticket keeps the variables on disk.
+        here = replace(self.here, shell=variables.public(self.settings, self.here.shell))
+        remote = Remote(name, self.settings.compute[name], here, payer)
         site = await self.supervisor.dispatch.preflight(remote, self.wants(remote, plan))
         return replace(remote, site=site)
 

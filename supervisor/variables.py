@@ -11,6 +11,7 @@ from pathlib import Path
 
 from openlab import files
 from openlab.errors import Refusal
+from openlab.settings import Settings
 from openlab.supervisor.charter import Charter
 from openlab.supervisor.tree import Agent
 from openlab.workspace import Workspace
@@ -19,8 +20,16 @@ from openlab.workspace import Workspace
 def secret(charter: Charter, env: Mapping[str, str] | None = None) -> dict[str, str]:
     """Of the charter's own variables, or of `env`."""
     env = charter.env if env is None else env
-    names = (name for each in charter.settings.harness.values() for name in each.pass_env)
-    return {name: env[name] for name in names if name in env}
+    return {name: env[name] for name in _secret_names(charter.settings) if name in env}
+
+
+def public(settings: Settings, env: Mapping[str, str]) -> dict[str, str]:
+    secrets = _secret_names(settings)
+    return {name: value for name, value in env.items() if name not in secrets}
+
+
+def _secret_names(settings: Settings) -> set[str]:
+    return {name for each in settings.harness.values() for name in each.pass_env}
 
 
 def _path(workspace: Workspace, lead: str) -> Path:
@@ -28,8 +37,7 @@ def _path(workspace: Workspace, lead: str) -> Path:
 
 
 def store(workspace: Workspace, lead: str, charter: Charter) -> None:
-    secrets = secret(charter)
-    env = {name: value for name, value in charter.env.items() if name not in secrets}
+    env = public(charter.settings, charter.env)
     content = json.dumps({"root": str(workspace.root), "env": env})
     files.write(_path(workspace, lead), content.encode(), 0o600)
 

@@ -47,7 +47,7 @@ class Rules:
                 names = set()  # Anything may run in there.
             if not names & (_TALKERS | _SEARCHERS):
                 yield from self._person_acts(text)
-            if words[0] == "cd" and len(words) > 1:
+            if words[0] == "cd" and len(words) > 1 and words[1].isprintable():
                 folder /= os.path.expanduser(words[1])
             elif not names & _OPEN_NOTHING:
                 inside = (part for part in _IN_A_WORD.findall(text) if part.strip("*"))
@@ -68,7 +68,7 @@ class Rules:
                 )
 
     def _touches(self, folder: Path, word: str) -> Refusal | None:
-        if len(word) > 1000 or "\0" in word or not word.isprintable():
+        if len(word) > 1000 or not word.isprintable():
             return None
         word = os.path.expanduser(re.sub(r"^\$\{?HOME\}?", "~", re.sub(r"^\$\{?PWD\}?", ".", word)))
         path = Path(os.path.realpath(folder / word))

@@ -110,8 +110,12 @@ def test_an_agent_detaches_is_woken_pays_and_takes_its_jobs_with_it(lab, far, cl
         tool("study_run", name="s", on="far", set=[HOLD], detach=True),
         say("Waiting."),
     )
+    lab.edit("openlab.toml", "[harness.claude]\n", '[harness.claude]\npass_env = ["A_KEY"]\n')
+    lab.env["A_KEY"] = "only-in-memory"
     agent = lab.spawn()
     until(lambda: far.held() and lab.agent(agent)["state"] == "idle")
+    tickets = [path.read_text() for path in lab.root.glob(".openlab/jobs/trial-*/ticket.json")]
+    assert tickets and not any("only-in-memory" in ticket for ticket in tickets)
     refusals = claude.requests[-1].results
     assert "may not use the compute local" in refusals[0] and "would cost $8.33" in refusals[1]
     assert "daily cap" in refusals[2]

@@ -8,10 +8,12 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import pexpect
 import psutil
 import tomlkit
+from cryptography.hazmat.primitives import serialization
 
 from openlab import wire
 from openlab.ledger import keys
@@ -134,6 +136,7 @@ class Lab:
             meanwhile()
             child.sendline(passphrase)
         self.screen += child.before
+        child.wait()  # Or `close` sleeps, in case it has not yet exited.
         child.close()
         return json.loads(self.screen.strip().splitlines()[-1])
 
@@ -147,8 +150,11 @@ class Lab:
         return _error(self.typed(command, *more, **options))
 
     def make_key(self):
+        """With one round of bcrypt. A real key's 16 would slow every signed act."""
+        quick = serialization.PrivateFormat.OpenSSH.encryption_builder().kdf_rounds(1).build
         if not keys.stored(keys.folder(self.env)):
-            keys.create(keys.folder(self.env), "person", PASSPHRASE)
+            with mock.patch.object(serialization, "BestAvailableEncryption", quick):
+                keys.create(keys.folder(self.env), "person", PASSPHRASE)
 
     def call(self, operation, /, **arguments):
         """Straight to a running supervisor's socket, which is quick enough to poll."""
