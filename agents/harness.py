@@ -69,7 +69,8 @@ class Harness(ABC):
                 "missing-program",
                 f"the {name} CLI was not found as {first!r}",
                 "No agent was started, and nothing was spent.",
-                f"Install it ({install}), or set `command` under [harness.{name}] in openlab.toml.",
+                f"Install it ({install}), or set `command` under [harness.{name}] in openlab.toml. "
+                "The harness sweep needs no CLI.",
             )
         return [os.path.abspath(program), *rest]
 

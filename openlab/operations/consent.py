@@ -10,7 +10,7 @@ from openlab.ledger.nodes import Node
 from openlab.sandbox import bubblewrap
 from openlab.studies.competition import terms as competition
 from openlab.studies.plans.plan import Plan
-from openlab.studies.proposals.proposal import Proposal
+from openlab.studies.proposals.proposal import Branch, Proposal
 from openlab.supervisor.charter import Charter
 
 
@@ -47,6 +47,8 @@ def of_proposal(
                 f"{usd(microusd(branch.budget_usd))}, {branch.trials} trials"
                 f"{f' on {branch.compute}' if branch.compute else ''}): {branch.task}"
             )
+            if proposal.harness_of(branch) == "sweep":
+                lines.append(f"    {_of_sweep(branch)}")
     if more := proposal.followups:
         lines.append(
             f"Follow-ups: the lead may open {more.branches} more branches for these hypotheses, "
@@ -58,6 +60,12 @@ def of_proposal(
     lines += [f"Pays for {harness}: {payer}" for harness, payer in data["payers"].items()]
     lines += [] if data["payers"] else ["Pays: nobody, since no agent has a model"]
     return [*lines, *exposure(charter), *_of_script(plan, checked), f"Reason: {data['reason']}"]
+
+
+def _of_sweep(branch: Branch) -> str:
+    if not branch.search:
+        return "it has NO `search`, so it only runs the code as it is"
+    return f"it tries {'; '.join(f'{key} in {values}' for key, values in branch.search.items())}"
 
 
 def _of_script(plan: Plan, checked: Mapping[str, Any] | None) -> list[str]:

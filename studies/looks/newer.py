@@ -79,7 +79,7 @@ def extension(
         raise bad_data(
             f"{path.name} has too little that is new to {study.name}: {len(held)} of its "
             f"{len(frame):,} rows",
-            f"Give rows after {last.data['until']}."
+            f"Give rows after {last.data['until']}, which no study here has had."
             if plan.is_temporal
             else "Give rows, or groups, that no study here has had.",
         )

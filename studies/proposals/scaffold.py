@@ -37,6 +37,7 @@ kill = {{ worse_than = "{baseline}", after_trials = 3 }}
 # branches = 2
 # budget_usd = {branch_usd}
 """
+_NO_SEARCH = "# search = { lr = [0.1, 0.01] }   # what sweep tries: values for your parameters\n"
 _SEARCHES = {"lags": "lags = [2, 4, 7, 14]", "alpha": "alpha = [0.1, 1.0, 10.0, 100.0]"}
 
 
@@ -77,7 +78,7 @@ def text(
         minutes=minutes,
         metric=plan.evaluation.metric,
         baseline=best or baseline,
-        search=f"search = {{ {search} }}   # what sweep tries\n" if search else "",
+        search=f"search = {{ {search} }}   # what sweep tries\n" if search else _NO_SEARCH,
         trials=max(1, min(6, trials_left)),
     )
 

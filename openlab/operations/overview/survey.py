@@ -96,6 +96,7 @@ def _proposals(call: Call, is_bundle: bool) -> list[Json]:
     rows = [{"proposal": name, "state": "draft"} for name in written if name not in approved]
     for name, approval in approved.items():
         row: Json = {"proposal": name, "state": proposing.state_of(call.tree.lead_of(approval.id))}
+        row["study"] = approval.data["study"]
         with suppress(Refusal):
             status = {} if is_bundle else proposing.status(call, name)
             row |= {key: status[key] for key in ("spent_usd", "budget_usd") if status}

@@ -99,15 +99,20 @@ def _is_ahead(call: Call, folder: Path) -> bool:
 def next_step(survey: Json) -> str:
     if survey["waiting"]:
         return str(survey["waiting"][0]["next"])
-    steps = filter(None, map(_step_of, [*survey["studies"], *survey["reviews"]]))
+    proposed = {each.get("study", each["proposal"]): each for each in survey["proposals"]}
+    studies = [*survey["studies"], *survey["reviews"]]
+    steps = filter(None, (_step_of(each, proposed.get(each["study"])) for each in studies))
     if survey["agents"]:
         return "openlab agent list"
     last = survey["studies"][-1]["study"] if survey["studies"] else None
     return f"openlab {next(steps, f'study status {last}' if last else 'study new --help')}"
 
 
-def _step_of(study: Json) -> str | None:
+def _step_of(study: Json, proposal: Json | None) -> str | None:
     name = study["study"]
+    if proposal and "problem" not in study and not study.get("claims"):
+        verb = {"draft": "lint", "approved": "execute"}.get(proposal["state"], "report")
+        return f"propose {verb} {proposal['proposal']}"
     if "findings" not in study:
         if "problem" in study or study["template"] in ("review", "replication"):
             return None if study["sealed"] else f"study status {name}"
