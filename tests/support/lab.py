@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import pexpect
@@ -152,8 +153,9 @@ class Lab:
     def make_key(self):
         """With one round of bcrypt. A real key's 16 would slow every signed act."""
         quick = serialization.PrivateFormat.OpenSSH.encryption_builder().kdf_rounds(1).build
+        library = SimpleNamespace(**{**vars(serialization), "BestAvailableEncryption": quick})
         if not keys.stored(keys.folder(self.env)):
-            with mock.patch.object(serialization, "BestAvailableEncryption", quick):
+            with mock.patch.object(keys, "serialization", library):
                 keys.create(keys.folder(self.env), "person", PASSPHRASE)
 
     def call(self, operation, /, **arguments):
