@@ -153,7 +153,8 @@ class Lab:
     def make_key(self):
         """With one round of bcrypt. A real key's 16 would slow every signed act."""
         quick = serialization.PrivateFormat.OpenSSH.encryption_builder().kdf_rounds(1).build
-        library = SimpleNamespace(**{**vars(serialization), "BestAvailableEncryption": quick})
+        formats = {name: getattr(serialization, name) for name in ("Encoding", "PrivateFormat")}
+        library = SimpleNamespace(**formats, BestAvailableEncryption=quick)
         if not keys.stored(keys.folder(self.env)):
             with mock.patch.object(keys, "serialization", library):
                 keys.create(keys.folder(self.env), "person", PASSPHRASE)
