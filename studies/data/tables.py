@@ -42,6 +42,7 @@ class RawTable:
     lines: np.ndarray  # Where each row stands in the file.
     separator: str = ""  # Empty for a format that stores numbers as numbers.
     notes: list[str] = field(default_factory=list)  # They go on the record, so they quote no cell.
+    respelt: dict[str, str] = field(default_factory=dict)  # The file's names for named columns.
 
     def where(self, row: int) -> str:
         return f"{self.name}, {'line' if self.separator else 'row'} {self.lines[row]}"
@@ -77,7 +78,9 @@ def read(path: Path, named: Sequence[str] = (), sheet: str | None = None) -> Raw
     if not len(table.lines):
         raise bad_data(f"{path.name} has no rows", "Give it a header, and rows below that.")
     spelling = {folded(name): name for name in named if name not in table.cells}
-    table.cells = {spelling.pop(folded(name), name): text for name, text in table.cells.items()}
+    names = {name: spelling.pop(folded(name), name) for name in table.cells}
+    table.cells = {names[name]: text for name, text in table.cells.items()}
+    table.respelt = {asked: name for name, asked in names.items() if asked != name}
     return table
 
 

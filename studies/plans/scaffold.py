@@ -132,7 +132,7 @@ def _checked_for_script(order: Order) -> Order:
 
 
 def _fit_to_data(order: Order, path: Path) -> Order:
-    named = [name for name in (order.target, order.time, order.group) if name]
+    named = [name for name in (order.target, order.time, order.group, *order.known) if name]
     if path.is_dir():
         labels = Path(order.labels) if order.labels else None
         order = order if labels or order.target else replace(order, target="label")
@@ -157,7 +157,14 @@ def _fit_to_data(order: Order, path: Path) -> Order:
     is_amount = numbers.are_most(target) and not numbers.is_id(target) and not are_folders
     metric = order.metric or ("mae" if is_amount else "accuracy")
     columns.typed(table, data, order.template == "temporal", METRICS[metric].for_classes)
-    return replace(order, time=time, metric=metric)
+    return _as_in_the_file(replace(order, time=time, metric=metric), table.respelt)
+
+
+def _as_in_the_file(order: Order, respelt: Mapping[str, str]) -> Order:
+    """Code sees the plan's names, and the person's own script knows only the file's."""
+    target, time, group = (n and respelt.get(n, n) for n in (order.target, order.time, order.group))
+    known = [respelt.get(name, name) for name in order.known]
+    return replace(order, target=target, time=time, group=group, known=known)
 
 
 def _fit_to_toy(order: Order) -> Order:

@@ -169,3 +169,13 @@ def test_flags_reach_the_plan_which_reads_the_same_from_any_editor(lab):
     for encoding in ("utf-8-sig", "utf-16", "cp1252"):
         path.write_bytes(saved.encode(encoding))
         assert plans.read(lab.root, "s") == plan
+
+
+def test_a_new_plan_spells_columns_as_the_file_does_since_the_persons_code_knows_no_other(lab):
+    rows = [f"2024-01-{day:02},{day % 7},{day}.5" for day in range(1, 29)]
+    lab.write("table.csv", "\n".join(["Day,Is Open,Net Sales", *rows]))
+    flags = "--data table.csv --target net_sales --time day --known is_open"
+    lab.ok(f"study new s --template temporal {flags}")
+    data = plans.read(lab.root, "s").data
+    assert (data.target, data.time, list(data.known)) == ("Net Sales", "Day", ["Is Open"])
+    assert "'Net Sales'" in (lab.root / "s/model.py").read_text()
