@@ -56,6 +56,7 @@ async def approve(call: Served, name: str, reason: str) -> Json:
         trials.ensure_sealed(supervisor, study, plan, dataset, code, call.actor)
         approval = supervisor.ledger.append(entry)
     about = {key: data[key] for key in ("study", "payers", "sandboxed")}
+    about["competition"] = proposal.submission and proposal.submission.competition
     return {"proposal": name, "approval": approval.id, **about, **Trust.of(call.record).summary()}
 
 

@@ -75,7 +75,7 @@ def test_the_sealed_rule_selects_and_nothing_done_afterwards_changes_it(lab, ans
     proposal = tomlkit.parse((lab.root / "mle-seattle/proposal.toml").read_text())
     proposal["branch"][0]["search"] = {"gap": [4, 8, -3]}
     lab.write("mle-seattle/proposal.toml", tomlkit.dumps(proposal))
-    lab.signed("propose approve mle-seattle --reason Enter")
+    assert lab.signed("propose approve mle-seattle --reason Enter")["competition"] == "seattle"
 
     done = lab.ok(command)  # With no terminal, as in the benchmark's container.
     four, eight, _ = lab.nodes("result")

@@ -40,7 +40,9 @@ def approve(data: Json) -> list[str]:
     return [
         f"Signed as {data['approval']}. The proposal and the plan are sealed.",
         *text.trust_warnings(data),
-        f"Next: openlab propose execute {data['proposal']}",
+        "Next: your `openlab benchmark mle` command, without --prepare"
+        if data["competition"]
+        else f"Next: openlab propose execute {data['proposal']}",
     ]
 
 
