@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from openlab.errors import Refusal, usage
+from openlab.ledger.record import Record
 from openlab.operations import templates
 from openlab.operations.call import Call, NeedsWorker, Served
 from openlab.operations.external import reading, writing
@@ -20,9 +21,7 @@ Json = dict[str, Any]
 
 
 async def question(call: Served, text: str, id_: str | None, reason: str | None) -> Json:
-    numbered = (f"q{n}" for n in itertools.count(call.record.count(entries.QUESTION) + 1))
-    free = (each for each in numbered if not call.record.first(entries.QUESTION, each))
-    name = checked_name(id_ or next(free), "question")
+    name = checked_name(id_ or _free_name(call.record), "question")
     try:
         node = writing.append(call, entries.QUESTION, name, text=text, reason=reason)
     except Refusal as refusal:  # The same question again is no error.
@@ -31,6 +30,11 @@ async def question(call: Served, text: str, id_: str | None, reason: str | None)
             raise
         node = same
     return {**authors.about(node), "question": name, "text": text}
+
+
+def _free_name(record: Record) -> str:
+    numbered = (f"q{n}" for n in itertools.count(record.count(entries.QUESTION) + 1))
+    return next(each for each in numbered if not record.first(entries.QUESTION, each))
 
 
 async def metric(
