@@ -3,6 +3,7 @@ import zipfile
 from pathlib import Path
 
 import pexpect
+import pytest
 
 from tests.support.lab import PATIENCE_S
 
@@ -11,6 +12,7 @@ WHEEL = ROOT / ".tools" / "wheel"  # `./dev test` builds it, and installs it her
 ROOMS = ("agents", "budgets", "ledger", "roles", "sandbox", "studies", "supervisor")
 
 
+@pytest.mark.outside
 def test_the_wheel_holds_every_file_of_the_package_and_no_other():
     (wheel,) = WHEEL.glob("dist/*.whl")
     held = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
