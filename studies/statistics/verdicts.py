@@ -41,6 +41,7 @@ def judge(record: Record, result: Node, metric: str, against: str, better_by: fl
         "score": score,
         "baseline": baseline,
         "p": finding.p,
+        "p_needed": ALPHA,
         "doubt": finding.doubt if finding.verdict == "inconclusive" else None,
         "selected_from": count.used(record, result.topic),
         "seeds": mine.seeds,

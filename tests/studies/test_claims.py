@@ -35,6 +35,9 @@ def test_a_verdict_is_computed_on_each_read_and_corrected_for_every_trial(lab):
     assert claim(lab, bad, good[7:13])["verdict"] == "refuted"
     by_default = lab.ok(f"study claim s Worse --result {bad}")
     assert (by_default["against"], by_default["verdict"]) == ("start", "refuted")
+    near = lab.ok("study run s --set offset=0.001")["result"]
+    weak = lab.run(f"study claim s Same --result {near} --against {good}").stdout
+    assert "INCONCLUSIVE" in weak and "and support needs 0.025 or less" in weak
 
     quick_study(lab, "other")
     made = len(lab.nodes("claim"))

@@ -19,6 +19,8 @@ def grounds(row: Json, metric: str, against: str, margin: float = 0) -> list[str
     if row["p"] is not None:
         corrected = "and tested on fresh rows" if row["level"] == "confirmed" else "corrected"
         selected += f", {corrected}: p = {row['p']:.2g}"
+        if row["verdict"] == "inconclusive" and not row["doubt"]:
+            selected += f", and support needs {row['p_needed']:g} or less"
     return [
         f"  {metric} {text.interval(row['score'])} against {against} "
         f"{text.interval(row['baseline'])}{beyond}, on the {rows}{seeds}",
