@@ -15,6 +15,7 @@ CHECKS: dict[str, Check] = {
     "claude": programs.claude,
     "codex": programs.codex,
     "bubblewrap": machine.sandbox,
+    "python": programs.python,
     "git": programs.git,
     "key": project.key,
     "record": record.check,

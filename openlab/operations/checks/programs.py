@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import os
+import platform
 import re
+import shlex
 import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
 
 from openlab.agents import harnesses
 from openlab.errors import Refusal
@@ -64,6 +68,17 @@ def _numbers(version: str) -> list[int]:
 
 def _install(debian: str, on_macos: str) -> str:
     return on_macos if sys.platform == "darwin" else f"sudo apt-get install {debian}"
+
+
+def python(site: Site) -> Iterator[Finding]:
+    """uv leaves compiling to the first import, and in a sandbox that can keep nothing."""
+    version, spec = f"Python {platform.python_version()}", find_spec("sklearn")
+    if spec and spec.origin and spec.cached and not os.path.exists(spec.cached):
+        fix = [sys.executable, "-m", "compileall", "-qq", "-j0", str(Path(spec.origin).parents[1])]
+        why = "its packages are not compiled, so each trial starts seconds later"
+        yield Finding("warn", f"{version}, but {why}", shlex.join(fix))
+    else:
+        yield Finding("ok", f"{version}, at {sys.executable}")
 
 
 def git(site: Site) -> Iterator[Finding]:
