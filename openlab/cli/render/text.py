@@ -44,6 +44,13 @@ def interval(score: Mapping[str, Any]) -> str:
     return f"{number(score['value'])} [{number(score['low'])}, {number(score['high'])}]"
 
 
+def state(name: str, reason: str | None) -> str:
+    """A pause's reason already begins with its state."""
+    if not reason:
+        return name
+    return reason if reason.startswith(f"{name} ") else f"{name}: {reason}"
+
+
 def size(bytes_: int) -> str:
     units = (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10))
     return next((f"{bytes_ / n:.1f} {unit}" for unit, n in units if bytes_ >= n), f"{bytes_} B")

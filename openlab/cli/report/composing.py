@@ -111,7 +111,7 @@ def _branches(data: Json) -> Iterator[Block]:
         spent = f"{text.money(branch['spent_usd'])} of {text.money(branch['budget_usd'])}"
         score = text.number(branch["best"]["value"]) if branch["best"] else ""
         why = branch["reason"] or ("it ended its own turn" if branch["state"] == "done" else "")
-        state = text.clipped(f"{branch['state']}: {why}" if why else branch["state"], 300)
+        state = text.clipped(text.state(branch["state"], why), 300)
         trials = f"{branch['trials']} of {branch['budget_trials']}"
         rows.append((branch["id"], spent, trials, score, state))
     if (rest := round(data["spent_usd"] - sum(b["spent_usd"] for b in data["branches"]), 6)) > 0:
