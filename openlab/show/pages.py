@@ -44,10 +44,13 @@ def view_at(reading: Reading, links: Links, path: str, query: Mapping[str, str])
     raise Refusal("not-found", "there is no such view", "Nothing is shown.", "Choose one above.")
 
 
-def whole(reading: Reading, links: Links, path: str, query: Mapping[str, str]) -> str:
-    view = view_at(reading, links, path, query)
-    frame = _frame(reading.source, view.section, view.title) | {"lab": desk.glance(reading)}
-    return render("frame", links, **frame, content=content(reading, links, view))
+def whole(source: Source, links: Links, path: str, query: Mapping[str, str]) -> str:
+    if path == "audit":  # Verifying is slow, and other pages wait for a reading to end.
+        audit.prepare(source, Query(query, links))
+    with source.reading() as reading:
+        view = view_at(reading, links, path, query)
+        frame = _frame(source, view.section, view.title) | {"lab": desk.glance(reading)}
+        return render("frame", links, **frame, content=content(reading, links, view))
 
 
 def content(reading: Reading, links: Links, view: View) -> Markup:

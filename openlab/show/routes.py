@@ -56,8 +56,7 @@ class _Site:
         path = request.path_params["path"]
         query = {key: value for key, value in request.query_params.items() if key != "token"}
         try:
-            with self._source.reading() as reading:
-                return HTMLResponse(pages.whole(reading, self._links, path, query))
+            return HTMLResponse(pages.whole(self._source, self._links, path, query))
         except Exception as error:
             refusal = _explained(error)
             return HTMLResponse(pages.error(self._source, self._links, refusal), _status(refusal))

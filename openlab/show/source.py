@@ -18,6 +18,7 @@ from openlab.operations.client import Client
 from openlab.operations.schema import load
 from openlab.operations.table import OPERATIONS
 from openlab.show.logs import Logs
+from openlab.show.verification import Verification
 from openlab.supervisor.tree import Tree
 from openlab.workspace import Workspace
 
@@ -52,8 +53,8 @@ class Source:
         self.workspace, self.logs = workspace, Logs(workspace)
         self.at = at  # The node at which the record is read, if not at its end.
         self.answers: dict[Hashable, tuple[list[int], object]] = {}  # See `Reading.remembered`.
-        self.verified: Json | None = None  # The last verification.
         self._client = Client(str(workspace.root))
+        self.verification = Verification(workspace, self._client)
         self._tree: Tree | None = None
         self._head = (0, NO_HASH)
         self._lock = threading.Lock()
@@ -94,6 +95,6 @@ class Source:
                 tree.apply(node)
         else:  # The first time, or the file was replaced.
             tree = Tree(record)
-            self.answers, self.verified = {}, None
+            self.answers, self.verification = {}, Verification(self.workspace, self._client)
         self._tree, self._head = tree, record.head()
         return tree

@@ -1,5 +1,6 @@
 """Pieces of the page that need no browser."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -8,12 +9,13 @@ import trio
 
 from openlab.ledger.gate import Ledger
 from openlab.ledger.nodes import Entry
-from openlab.show import pages, pulse, redaction
+from openlab.show import pages, pulse, redaction, verification
 from openlab.show.charts import Scale
 from openlab.show.links import Links
 from openlab.show.source import Source
 from openlab.supervisor import transcript
 from openlab.workspace import Workspace
+from tests.support.lab import PATIENCE_S
 
 
 @pytest.fixture
@@ -43,8 +45,22 @@ def start_agent(source, ledger):
 
 
 def html_of(source, path=""):
-    with source.reading() as reading:
-        return pages.whole(reading, Links("token"), path, {})
+    return pages.whole(source, Links("token"), path, {})
+
+
+def test_other_pages_load_while_the_record_is_verified(source, ledger, monkeypatch):
+    start_agent(source, ledger)
+    verify, meanwhile = verification.verify, []
+
+    def verifying(*arguments):
+        meanwhile.append(other_tab.submit(html_of, source).result(PATIENCE_S))
+        return verify(*arguments)
+
+    monkeypatch.setattr(verification, "verify", verifying)
+    with ThreadPoolExecutor() as other_tab:
+        for _ in range(2):  # The second takes the kept answer.
+            assert 'class="card pad sound"' in html_of(source, "audit")
+    assert len(meanwhile) == 1 and "lead" in meanwhile[0]
 
 
 def test_what_an_agent_does_follows_its_log_with_no_new_node(source, ledger):

@@ -10,8 +10,7 @@ from openlab.workspace import Workspace
 
 
 def html_at(lab, path):
-    with Source(Workspace(lab.root)).reading() as reading:
-        return pages.whole(reading, Links("token"), path, {})
+    return pages.whole(Source(Workspace(lab.root)), Links("token"), path, {})
 
 
 def words_at(lab, path):

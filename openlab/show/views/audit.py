@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from openlab.budgets.accounts import dollars
@@ -14,16 +13,18 @@ from openlab.formats import money
 from openlab.ledger import acts, refusals
 from openlab.ledger.nodes import Node
 from openlab.ledger.record import Record
-from openlab.operations import record as record_operations
 from openlab.show import formats, redaction
-from openlab.show.source import Reading
+from openlab.show.source import Reading, Source
 from openlab.show.views.view import Query, View
 
 Json = dict[str, Any]
 _PAGE = 50
-_VERIFIED_S = 300
 _NODE_ID = re.compile(r"[a-z-]+:[0-9a-f]{12}")
 _TELLING = ("text", "state", "flag", "reason", "role", "branch", "study", "about", "params")
+
+
+def prepare(source: Source, query: Query) -> None:
+    source.verification.refresh(not_before=query.count("verified_after", 0) / 1000)
 
 
 def ledger(reading: Reading, query: Query) -> View:
@@ -38,7 +39,7 @@ def ledger(reading: Reading, query: Query) -> View:
         "is_newest": not query.text("before"),
         "filters": {"kind": kind, **filters},
         "kinds": record.kinds(),
-        "verified": _verified(reading, query.count("verified_after", 0)),
+        "verified": reading.source.verification.latest(),
         "now": int(time.time() * 1000),
     }
     return View("Audit", "Audit", "audit", data)
@@ -74,21 +75,6 @@ def node(reading: Reading, query: Query, id_: str) -> View:
 def _last_funding(record: Record, agent: Node) -> Node:
     changes = record.of_kinds("raise", "transfer")
     return [agent, *(node for node in changes if agent.id in node.data["limits"])][-1]
-
-
-def _verified(reading: Reading, after_ms: int) -> Json:
-    """Of the whole file, even under `--at`. It reads every node, so its answer is kept."""
-    kept = reading.source.verified
-    if kept and kept["at"] >= max(min(after_ms / 1000, time.time()), time.time() - _VERIFIED_S):
-        return kept
-    state: Json = {"at": time.time(), "error": None}
-    try:
-        with Record.open(reading.workspace.ledger_file) as whole:
-            state |= record_operations.verify(replace(reading, record=whole), None, [])
-    except Refusal as refusal:
-        state["error"] = refusal
-    reading.source.verified = state
-    return state
 
 
 def _signature(record: Record, signed: Node) -> Json | None:
