@@ -6,6 +6,8 @@ from tests.support.busy import PROPOSAL
 from tests.support.lab import until
 from tests.support.messages_api import Reply, shell
 from tests.support.scripts import script_study
+from tests.support.steering import blocked, until_blocked
+from tests.support.studies import quick_proposal
 
 ENDLESS = 'harness = "sweep"\nsearch = { then = ["import time; time.sleep(600)"] }'
 
@@ -46,3 +48,22 @@ def test_each_mishap_of_a_night_is_reported_with_whose_it_was(lab, claude):
         ("notify", None, "the [notify] command failed"),
     ):
         assert rows[kind]["name"] == name and rows[kind]["text"].startswith(said), rows
+
+
+def test_a_runaway_command_and_an_agent_that_failed_are_reported(lab, claude):
+    replies = [shell("python -c 'import time; print(3000000 * str(1)); time.sleep(100)'")]
+    claude.script = lambda request: replies.pop() if replies else blocked()
+    quick_proposal(lab)
+    lab.edit("s/proposal.toml", 'task = "Try windows."', 'task = "Try."\nharness = "claude"')
+    lab.configure(machine={"command_output_mb": 2}, limits={"restarts": 0})
+    lab.signed("propose approve s --reason Tonight")
+    lab.ok("propose execute s --detach")
+    [agent] = until(lambda: [row["id"] for row in lab.agents() if row["branch"] == "windows"])
+    until_blocked(lab, agent)
+    psutil.Process(lab.agent(agent)["pid"]).kill()
+    failed = lab.wait(agent)
+
+    incidents = lab.ok("propose report s")["incidents"]
+    said = {row["kind"]: row["text"] for row in incidents if row["name"] == "windows"}
+    assert "more than 2 MB" in said["runaway"] and "print(3000000" in said["runaway"]
+    assert failed["state"] == "failed" and said["failed"] == failed["reason"]
