@@ -101,7 +101,7 @@ def test_it_reaches_openlab_but_no_record_and_nothing_outlives_its_supervisor(
     agent = lab.spawn(harness="codex")
     until_blocked(lab, agent)
     (seen,) = codex.requests[1].results
-    assert agent in seen and ("READ" in seen) == (not sandboxed)
+    assert agent in seen and ("READ" in seen.splitlines()) == (not sandboxed)
     until(lambda: lab.agent(agent)["tokens"] == codex.tokens(), "the second charge")
     supervisor = lab.supervisor()
     processes = psutil.Process(lab.agent(agent)["pid"]).children(recursive=True)

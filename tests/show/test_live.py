@@ -149,6 +149,8 @@ def test_a_trial_shows_its_diff_its_log_and_a_figure_that_cannot_run(night, page
 
 
 def test_the_ledger_is_filtered_and_paged_and_says_whether_it_verifies(night, page):
+    for n in range(night.lab.ok("study verify")["nodes"], 51):  # More than a page.
+        night.lab.call("raid add", kind="decision", text=f"Number {n}.")
     page.goto(night.show.at("audit"))
     numbers = page.locator(".ledger td:first-child")
     last = int(numbers.last.inner_text())

@@ -55,12 +55,14 @@ def power_cut(lab):
     until(lambda: not any(map(is_alive, [supervisor, keeper, *processes])))
 
 
-def save_as_codex_would(rollout, input_tokens):
-    """Codex saves a response's usage only after its hook, which a frozen supervisor holds up."""
+def save_as_codex_would(rollout, model, input_tokens):
+    """Codex saves a response's usage only after its hook, which a frozen supervisor holds up.
+    It may still save its own row as the supervisor dies, so this one has the same id.
+    """
     until(lambda: rollout.read_text().count('"type":"custom_tool_call"') == 2)
     rows = map(json.loads, rollout.read_text().splitlines())
     row = next(row for row in rows if row["type"] == "token_usage_record")
-    row["payload"]["response_id"] += "-next"
+    row["payload"]["response_id"] = model.last_response
     row["payload"]["usage"]["input_tokens"] = input_tokens
     with rollout.open("a") as file:
         file.write(json.dumps(row) + "\n")
@@ -109,7 +111,7 @@ def test_after_kill_9_the_keeper_has_the_tree_resumed_as_it_was(lab, model):
         late.go.set()
         until(lambda: any(reply.input == 4321 for reply in model.bill))
         if model.harness == "codex":
-            save_as_codex_would(next(home.glob(".codex/sessions/**/*.jsonl")), 4321)
+            save_as_codex_would(next(home.glob(".codex/sessions/**/*.jsonl")), model, 4321)
         until(
             lambda: any(re.search(r": ?4321\b", path.read_text()) for path in home.rglob("*.jsonl"))
         )
@@ -282,6 +284,7 @@ def test_a_message_that_a_killed_cli_had_not_saved_is_given_again(lab, model, lo
         with suppress(psutil.NoSuchProcess):
             process.suspend()
     session.unlink() if lost == "the file" else tear(session, lost)
+    unblock(lab, agent, "three")  # It may repeat that step before it hears that it was resumed.
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.kill()

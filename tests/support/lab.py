@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -40,6 +41,12 @@ def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def _as_at_a_prompt():
+    """Tests that were started with `&` or `nohup` would hand these down as ignored."""
+    for each in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(each, signal.SIG_DFL)
 
 
 def _words(command, more):
@@ -127,7 +134,8 @@ class Lab:
     def terminal(self, command, *more, columns=200):
         program, *words = [*self.openlab, *_words(command, more)]
         options = {"encoding": "utf-8", "timeout": PATIENCE_S, "dimensions": (50, columns)}
-        return pexpect.spawn(program, words, cwd=self.root, env=self.env, **options)
+        options |= {"cwd": self.root, "env": self.env, "preexec_fn": _as_at_a_prompt}
+        return pexpect.spawn(program, words, **options)
 
     def typed(self, command, *more, passphrase=PASSPHRASE, meanwhile=lambda: None):
         """Run at a terminal, typing the passphrase. `self.screen` keeps what was shown."""

@@ -91,9 +91,10 @@ def _item(block):
 class ResponsesApi(MessagesApi):
     path = "/v1/responses"
     request_type = Request
+    last_response = None  # Its id.
 
     def events(self, reply, model):
-        id_ = f"resp_{uuid.uuid4().hex}"
+        id_ = self.last_response = f"resp_{uuid.uuid4().hex}"
         all_input = reply.input + reply.cache_read + reply.cache_write
         cached = {"cached_tokens": reply.cache_read, "cache_write_tokens": reply.cache_write}
         usage = {"input_tokens": all_input, "input_tokens_details": cached}
