@@ -92,6 +92,8 @@ class Meter:
         account, likely = self._agent.account, self._held_for(event.thread)
         shortfall = account.shortfall(likely) or daily.shortfall(self._supervisor, likely)
         account.holds[event.failed_try] = likely
+        if shortfall:  # Then it is never sent.
+            account.holds.pop(event.thread, None)
         self._jot()
         return shortfall
 

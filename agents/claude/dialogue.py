@@ -42,6 +42,7 @@ class ClaudeDialogue(Controlled):
         self._subagents: dict[str, str] = {}  # The tool call that started each live one.
         self._rest = ev.Rested("")
         self._is_turned_away = False  # At the main thread's last request.
+        self._is_interrupted = False
         self._unanswered: list[str] = []  # Tries that were cut off, or found no server.
         self._ask({"subtype": "initialize", "hooks": _HOOKS}, self._initialized)
         self.poll()
@@ -71,6 +72,7 @@ class ClaudeDialogue(Controlled):
         return self._readings > 0
 
     def interrupt(self) -> None:
+        self._is_interrupted = True
         self._ask({"subtype": "interrupt", "cancel_queued": True}, lambda _: ())
 
     def _answer(self, id_: str, output: Json) -> None:
@@ -207,6 +209,8 @@ class ClaudeDialogue(Controlled):
         yield ev.SubagentEnded(thread, message.get("status") == "completed", text)
 
     def _on_turn_end(self) -> Iterator[Event]:
+        if self._is_interrupted:  # A request that the totals lack stays held, and is written off.
+            return
         is_billed = self._bill.is_kept(MAIN) or self._rest.error
         yield self._bill.settle(MAIN) if is_billed else ev.UNREADABLE
 
