@@ -33,17 +33,21 @@ def test_the_request_is_the_plans_and_a_pre_empted_job_is_the_same_trial(lab, fa
     (first,), id_ = begin(lab, far, 2)
     assert f"{id_}|2|364M|10:00|ada|fast|a 'b' $c" in slurm.jobs("%i|%C|%m|%l|%a|%f|%k")
 
+    def starts_logged():
+        return lab.call("study log", name="s")["text"].count("held")
+
+    until(lambda: starts_logged() == 1)
     slurm.run("sbatch", "-p", "urgent", "-c4", "-o/dev/null", "--wrap", "true")
     (second,) = until(lambda: not is_alive(first) and far.held(), "another start")
     assert f"{id_} PREEMPTED" in slurm.jobs("%i %T")
-    until(lambda: far.jobs()[0]["id"] != id_)
+    until(lambda: far.jobs()[0]["id"] != id_ and starts_logged() == 2)
     slurm.run("scontrol", "requeue", id_ := far.jobs()[0]["id"])
     until(lambda: f"{id_} PENDING" in slurm.jobs("%i %T"))
     until(lambda: not is_alive(second) and far.held(), "the requeued start")
     far.release()
     assert lab.ok("study run s --on far --set slope=2 --set", HOLD)["trial"] == 1
     assert lab.nodes("result")[0].data["requeued"] == 2 and len(lab.nodes("trial")) == 1
-    assert lab.call("study log", name="s")["text"].count("held") == 3
+    assert starts_logged() == 3
 
 
 def test_a_lost_node_gives_the_trial_back(lab, far, slurm):
