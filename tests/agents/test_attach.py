@@ -61,7 +61,8 @@ def last_line(terminal):
 
 
 def test_the_person_takes_over_sandboxed_and_metered_and_the_lead_then_goes_on(lab, model):
-    look = f"ls {lab.root}/secret.txt {lab.root}/.openlab; openlab agent whoami --json"
+    # Codex merges a command's two streams as they come, which can be in the middle of a line.
+    look = f"ls {lab.root}/secret.txt {lab.root}/.openlab 2>&1; openlab agent whoami --json"
     slow = Slow()
 
     def script(request):
