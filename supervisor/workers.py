@@ -1,33 +1,23 @@
-"""Runs slow functions in other processes, so the supervisor stays small and never stalls.
-
-As a program, this file is the worker: it reads pickled calls and writes pickled answers.
-"""
+"""Runs slow functions in other processes, so the supervisor stays small and never stalls."""
 
 from __future__ import annotations
 
-import gc
 import os
 import pickle
-import pkgutil
 import subprocess
 import sys
-import traceback
-from contextlib import suppress
 from typing import Any
 
 import trio
 
-from openlab.errors import Refusal, as_refusal, is_disk_full
+from openlab.errors import Refusal
+from openlab.supervisor.worker import LENGTH_BYTES, framed
 
 _IDLE_S = 60
-_LENGTH_BYTES = 8
 # So that a worker gives large arrays back. Otherwise it keeps its peak for as long as it lives.
 _LEAN = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_THRESHOLD_": str(2 << 20)}
-
-
-def _framed(value: object) -> bytes:
-    data = pickle.dumps(value)
-    return len(data).to_bytes(_LENGTH_BYTES, "big") + data
+# Workers run beside trials, and each of OpenBLAS's threads spins for a while as it starts.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class Workers:
@@ -42,8 +32,8 @@ class Workers:
             worker = self._idle.pop()[0] if self._idle else await self._start()
             try:
                 assert worker.stdin
-                await worker.stdin.send_all(_framed((function, arguments, keywords)))
-                length = int.from_bytes(await self._receive(worker, _LENGTH_BYTES), "big")
+                await worker.stdin.send_all(framed((function, arguments, keywords)))
+                length = int.from_bytes(await self._receive(worker, LENGTH_BYTES), "big")
                 answer = pickle.loads(await self._receive(worker, length))
             except BaseException:
                 await self._end(worker)
@@ -60,9 +50,10 @@ class Workers:
                 await self._end(self._idle.pop(0)[0])
 
     async def _start(self) -> trio.Process:
-        command = [sys.executable, "-m", __name__]
+        command = [sys.executable, "-m", "openlab.supervisor.worker"]
+        env = {**os.environ, **_LEAN, **_ONE_THREAD}
         return await trio.lowlevel.open_process(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={**os.environ, **_LEAN}
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env
         )
 
     async def _end(self, worker: trio.Process) -> None:
@@ -83,27 +74,3 @@ class Workers:
                 )
             data += chunk
         return data
-
-
-def _work() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Whatever a library prints goes to the log.
-    gc.set_threshold(50_000)  # Or looking for cycles is a fifth of the libraries' import.
-    while length := sys.stdin.buffer.read(_LENGTH_BYTES):
-        try:
-            call = sys.stdin.buffer.read(int.from_bytes(length, "big"))
-            function, arguments, keywords = pickle.loads(call)
-            answer = pkgutil.resolve_name(function)(*arguments, **keywords)
-        except Exception as error:
-            answer = as_refusal(error, "in .openlab/supervisor.log")
-            if answer is not error and not is_disk_full(error):
-                traceback.print_exc()
-        with suppress(BrokenPipeError):  # The supervisor has died, and the input ends too.
-            answers.write(_framed(answer))
-            answers.flush()
-        gc.collect(1)
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    _work()
