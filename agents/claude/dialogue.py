@@ -41,6 +41,7 @@ class ClaudeDialogue(Controlled):
         self._callers: dict[str, str] = {}  # The thread of each open call of the Agent tool.
         self._subagents: dict[str, str] = {}  # The tool call that started each live one.
         self._rest = ev.Rested("")
+        self._owes_result = False  # It has taken a prompt since its last turn ended.
         self._is_turned_away = False  # At the main thread's last request.
         self._is_interrupted = False
         self._unanswered: list[str] = []  # Tries that were cut off, or found no server.
@@ -108,12 +109,13 @@ class ClaudeDialogue(Controlled):
                 yield from self._on_results(thread, message["message"]["content"])
             case "command_lifecycle" if message["state"] == "started":
                 if delivered := self._prompts.pop(message["command_uuid"], None):
+                    self._owes_result = True
                     yield ev.Delivered(delivered)
             case "result":
                 text = str(message.get("result") or "; ".join(message.get("errors") or ()))
                 failure = ev.Rested("", text or "its turn failed", self._is_turned_away)
                 self._rest = failure if message.get("is_error") else ev.Rested(text)
-                self._is_turned_away = False
+                self._owes_result = self._is_turned_away = False
                 self._read_totals(self._on_turn_end)
             case "system":
                 yield from self._on_system(message)
@@ -216,5 +218,5 @@ class ClaudeDialogue(Controlled):
 
     def _on_rest(self) -> Iterator[Event]:
         self._bill.square()
-        if not self._hooks:  # Or the next turn has already begun.
+        if not (self._owes_result or self._hooks):  # Or the next turn began during the reading.
             yield self._rest

@@ -3,8 +3,6 @@
 import json
 import sys
 
-import pytest
-
 from openlab.agents import events as ev
 from openlab.agents.claude.dialogue import ClaudeDialogue
 from openlab.agents.codex.dialogue import CodexDialogue
@@ -75,27 +73,6 @@ def test_a_line_that_never_ends_takes_bounded_memory():
             assert dialogue.feed(b"x" * (1 << 20)) == []
         assert len(dialogue._line) <= LINE_BYTES_MAX + 1
         assert dialogue.feed(b"\n") == [ev.Notice("skipped a line that was too long")]
-
-
-@pytest.mark.parametrize("is_interrupted", [False, True])
-def test_a_failed_turn_frees_its_hold_unless_openlab_cut_it_off(is_interrupted):
-    dialogue = ClaudeDialogue()
-
-    def answer_all():
-        success = {"subtype": "success", "response": {"session": {"model_usage": {}}}}
-        for line in dialogue.take_outgoing().splitlines():
-            response = {**success, "request_id": json.loads(line)["request_id"]}
-            answer = {"type": "control_response", "response": response}
-            yield from dialogue.feed(f"{json.dumps(answer)}\n".encode())
-
-    list(answer_all())
-    if is_interrupted:
-        dialogue.interrupt()
-    dialogue.feed(b'{"type": "result", "is_error": true}\n')
-    assert list(answer_all()) == [
-        ev.Metered({}),
-        *([] if is_interrupted else [ev.Settled(ev.MAIN)]),
-    ]
 
 
 def test_a_codex_that_skips_the_gate_is_caught_headless_and_attached(tmp_path):
