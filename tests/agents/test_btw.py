@@ -7,6 +7,7 @@ from contextlib import closing
 from tests.support.by_hand import ByHand
 from tests.support.lab import is_alive, until
 from tests.support.messages_api import Reply, say, shell, steps
+from tests.support.scans import contents, holding
 from tests.support.steering import Slow, blocked, unblock, until_blocked
 
 QUESTION = "What is the PASSWORD?"
@@ -56,13 +57,12 @@ def test_a_fork_answers_in_mid_call_unseen_with_no_tools_and_is_charged_once(lab
     assert round(after["spent_usd"] - before["spent_usd"], 6) == reply["cost_usd"] > 0
 
     assert lab.refused("agent btw", lead, "Use a TOOL.")["code"] == "no-answer"
-    assert len(model.requests) == 4 and not list(lab.root.rglob("by-fork"))
+    assert len(model.requests) == 4 and "by-fork" not in [p.name for p, _ in contents(lab.root)]
 
     unblock(lab, lead)
     assert lab.wait(lead)["state"] == "done"
     assert not any("PASSWORD" in r.text for r in model.requests if not asked(r))
-    home = lab.copy_of(lead).parent
-    assert not any(b"PASSWORD" in p.read_bytes() for p in home.rglob("*") if p.is_file())
+    assert holding("PASSWORD", lab.copy_of(lead).parent) == []
     shown = lab.run("agent btw", lead, "/clear @model.py").stdout  # An ended lead answers too.
     assert "swordfish" in shown and "\x1b" not in shown
     assert (lab.agent(lead)["tokens"], lab.agent(lead)["estimated_usd"]) == (model.tokens(), 0)

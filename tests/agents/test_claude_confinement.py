@@ -11,6 +11,7 @@ from openlab import wire
 from tests.support.lab import is_alive, until
 from tests.support.messages_api import call, say, shell, steps
 from tests.support.messages_api import lab as tool
+from tests.support.scans import commands_below
 from tests.support.studies import quick_proposal, series
 
 LINGER = (
@@ -21,9 +22,8 @@ LINGER = (
 
 def started_by(lab, count):
     """The supervisor's descendants, once `count` of the sleeps are among them."""
-    below = lab.supervisor().children(recursive=True)
-    names = subprocess.run(["ps", "-o", "args=", *(str(p.pid) for p in below)], capture_output=True)
-    return below if names.stdout.count(b"\nsleep 700") == count else None
+    below = commands_below(lab.supervisor().pid)
+    return below if sum(line.startswith("sleep 700") for line in below.values()) == count else None
 
 
 @pytest.mark.parametrize("sandboxed", [True, False])

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.support.messages_api import Reply, shell, steps
+from tests.support.scans import holding
 from tests.support.token_service import TokenService
 
 SPAWN = "agent spawn --role researcher --harness claude --budget-usd 1 --task Go"
@@ -45,8 +46,7 @@ def test_a_key_in_the_shell_pays_only_if_the_settings_say_so(lab, keyless):
     lab.edit("openlab.toml", "[harness.claude]\n", passed)
     assert lab.wait(lab.spawn())["state"] == "done"
     assert list(map(credentials, keyless.requests)) == ["dummy-from-the-shell"]
-    stored = (path for path in lab.root.rglob("*") if path.is_file())
-    assert [path for path in stored if b"dummy-from-the-shell" in path.read_bytes()] == []
+    assert holding("dummy-from-the-shell", lab.root) == []
 
 
 def test_the_persons_own_login_pays_and_their_other_tokens_stay_home(lab, keyless):

@@ -4,12 +4,12 @@ import itertools
 import json
 from dataclasses import replace
 
-import psutil
 import pytest
 
 from tests.support.lab import CLIS, is_alive, until
 from tests.support.messages_api import call, shell, steps, subagent
 from tests.support.messages_api import lab as tool
+from tests.support.scans import commands_below
 from tests.support.steering import until_blocked
 
 
@@ -104,8 +104,9 @@ def test_it_reaches_openlab_but_no_record_and_nothing_outlives_its_supervisor(
     assert agent in seen and ("READ" in seen.splitlines()) == (not sandboxed)
     until(lambda: lab.agent(agent)["tokens"] == codex.tokens(), "the second charge")
     supervisor = lab.supervisor()
-    processes = psutil.Process(lab.agent(agent)["pid"]).children(recursive=True)
-    assert "sleep" in [process.name() for process in processes]
+    pid = lab.agent(agent)["pid"]
+    until(lambda: {"sleep 7001", "sleep 7002"} <= set(commands_below(pid).values()), "both sleeps")
+    processes = commands_below(pid)
     supervisor.kill()
     until(lambda: not any(map(is_alive, processes)), "its processes to end")
 

@@ -5,6 +5,7 @@ import random
 
 from tests.support.engines import HOLD
 from tests.support.lab import is_alive, until
+from tests.support.scans import contents
 from tests.support.scripts import script_study
 from tests.support.studies import quick_study
 
@@ -45,7 +46,7 @@ def test_a_script_scores_as_it_does_here_and_only_what_it_needs_crosses_once(lab
     assert far.cable.sent - before < 200_000
 
     until(lambda: not os.listdir(far.dir / "jobs"), "the clean-up")
-    sent = b"".join(path.read_bytes() for path in far.dir.rglob("*") if path.is_file())
+    sent = b"".join(content for _, content in contents(far.dir))
     targets = [row.split(",")[1] for row in (lab.root / "data/table.csv").read_text().split()[1:]]
     crossed = [y for y in targets if y.rstrip("0").encode() in sent]
     assert len(crossed) == lab.ok("study status s")["dataset"]["exploration_rows"] == 180

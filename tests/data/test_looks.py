@@ -10,6 +10,7 @@ import pytest
 from openlab import wire
 from openlab.ledger import keys
 from tests.support.lab import PASSPHRASE, is_alive, until
+from tests.support.scans import contents, matching
 from tests.support.studies import QUICK_MODEL, quick_study, series, write_table
 
 ROWS = series(600)
@@ -20,8 +21,7 @@ def holders_of(lab, values):
     """The files of the record and the home that hold one of these numbers, in any usual form."""
     spelt = [form for y in values for form in (str(y).encode(), np.float64(y).tobytes())]
     found = []
-    for path in (*lab.root.glob(".openlab/**/*"), *lab.home.glob("**/*")):
-        content = path.read_bytes() if path.is_file() else b""
+    for path, content in contents(lab.root / ".openlab", lab.home):
         if content.startswith(b"PAR1"):
             content = pd.read_parquet(io.BytesIO(content)).to_csv().encode()
         found += [path.parent.name] if any(form in content for form in spelt) else []
@@ -135,7 +135,7 @@ def test_a_look_that_is_cut_off_leaves_no_row_and_is_not_spent_twice(lab):
     child.expect("passphrase[^\n]*: $")
     supervisor = lab.supervisor()
     child.sendline(PASSPHRASE)
-    until(lambda: list(lab.root.glob(".openlab/jobs/look-*/result/handle.json")))
+    until(lambda: matching(lab.root, ".openlab/jobs/look-*/result/handle.json"))
     started = supervisor.children(recursive=True)
     supervisor.kill()
     until(lambda: not is_alive(supervisor))

@@ -4,6 +4,7 @@ from openlab.errors import Refusal
 from openlab.studies.literature import web
 from openlab.supervisor.indexes import pause_s
 from tests.support.indexes import NAMES, feed, paper
+from tests.support.scans import holding
 
 
 def test_every_page_is_fetched_through_faults_and_duplicates_merge(lab, indexes, r):
@@ -30,8 +31,7 @@ def test_every_page_is_fetched_through_faults_and_duplicates_merge(lab, indexes,
     assert indexes.asked("arxiv")[0][1]["search_query"] == "all:least-angle AND all:regression"
     assert indexes.asked("openalex")[0][1]["api_key"] == "s3cret"
     assert indexes.asked("semantic-scholar")[0][2]["x-api-key"] == "s3cret"
-    kept = (path for path in (lab.root / ".openlab").rglob("*") if path.is_file())
-    assert not any(b"s3cret" in path.read_bytes() for path in kept)
+    assert holding("s3cret", lab.root / ".openlab") == []
 
     indexes.close()
     assert lab.ok(f"study discover {r}")["pending"] == []

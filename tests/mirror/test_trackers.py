@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -34,7 +35,8 @@ def tracked(tmp_path_factory):
     until(lambda: (folder / "draft" / "made.db").exists(), "the store's first migration")
     supervisor = lab.supervisor()
     for process in [supervisor, *supervisor.children(recursive=True)]:
-        process.kill()
+        with suppress(psutil.NoSuchProcess):  # An idle worker leaves with its supervisor.
+            process.kill()
     psutil.wait_procs([supervisor], 10)
     assert not (folder / "sent").exists()
     lab.write("s/model.py", QUICK_MODEL + "raise ValueError('row 17 is 500.123')")

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import Show, http
 from tests.support.busy import HOSTILE
+from tests.support.scans import contents, holding
 from tests.support.scripts import script_study
 
 VIEWS = ("", "agents", "inbox", "burn", "studies", "raid", "audit", "audit/refusals", "workspace")
@@ -56,8 +57,7 @@ def test_every_route_needs_the_token_and_this_host_and_origin(lab, show):
     process = psutil.Process(show.process.pid)
     assert {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
     assert show.token not in str([process.cmdline(), process.environ()])
-    on_disk = (path for path in lab.root.parent.rglob("*") if path.is_file())
-    assert not any(show.token.encode() in path.read_bytes() for path in on_disk)
+    assert holding(show.token, lab.root.parent) == []
 
 
 def test_bad_requests_get_error_meaning_and_fix(lab, show):
@@ -87,7 +87,7 @@ def test_no_route_leaves_the_workspace_or_serves_the_record_the_key_or_the_data(
     (lab.root / "key").symlink_to(lab.home / ".config/openlab")
     table = (lab.root / "data/table.csv").read_text()
     lab.write("renamed.md", table)
-    state = [p.relative_to(lab.root) for p in (lab.root / ".openlab").rglob("*") if p.is_file()]
+    state = [p.relative_to(lab.root) for p, _ in contents(lab.root / ".openlab")]
     assert any("holdout" in str(path) for path in state)
     paths = ["link.md", "folder/secret.md", "../outside/secret.md", "%2e%2e/outside/secret.md"]
     paths += [str(secret), "key/person.json", "data/table.csv", "renamed.md", "openlab.toml"]

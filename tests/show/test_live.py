@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support.browser import LOOSE_NUMBERS, Show, http, sign
 from tests.support.busy import HOSTILE
 from tests.support.lab import PASSPHRASE, until
+from tests.support.scans import holding
 
 
 def states(page):
@@ -90,8 +91,7 @@ def test_a_pause_needs_nothing_and_a_resume_is_signed_for_what_was_shown(night, 
     (resume,) = night.lab.nodes("resume")
     assert "\n".join(resume.act["shown"]) == shown and night.lab.ok("study verify")
     assert page.get_by_label("Passphrase").input_value() == ""
-    kept = [*night.lab.root.rglob("*"), *night.lab.home.rglob("*")]
-    assert [p for p in kept if p.is_file() and PASSPHRASE.encode() in p.read_bytes()] == []
+    assert holding(PASSPHRASE, night.lab.root, night.lab.home) == []
     assert PASSPHRASE not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
 
 

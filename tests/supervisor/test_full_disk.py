@@ -8,6 +8,7 @@ from openlab.ledger import reserve
 from tests.support.lab import is_alive, until
 from tests.support.messages_api import say, shell, steps
 from tests.support.namespaces import SmallDisk
+from tests.support.scans import commands_below
 from tests.support.steering import blocked, unblock, until_blocked, until_state
 from tests.support.studies import quick_study
 
@@ -64,7 +65,7 @@ def test_when_even_the_reserve_is_gone_nothing_spends_until_there_is_room(claude
     until_blocked(lab, agent)
     until_reserved(disk)
     supervisor, told = lab.supervisor(), []
-    processes = [p for p in supervisor.children(recursive=True) if "keeper" not in str(p.cmdline())]
+    processes = [p for p, line in commands_below(supervisor.pid).items() if "keeper" not in line]
 
     disk.fill()
     until_state(lab, agent, "paused")

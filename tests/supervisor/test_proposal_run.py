@@ -8,6 +8,7 @@ import pexpect
 from tests.support.lab import until
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, shell, steps
+from tests.support.scans import matching
 from tests.support.studies import QUICK_MODEL, quick_proposal
 
 
@@ -109,7 +110,7 @@ def test_ctrl_c_or_a_closed_terminal_only_detaches(lab):
     assert lab.ok("propose execute s --detach")["state"] == "running"
 
     def let_trials_go():
-        for scratch in lab.root.glob(".openlab/jobs/*/steps/*/tmp"):
+        for scratch in matching(lab.root, ".openlab/jobs/*/steps/*/tmp"):
             subprocess.run(["touch", scratch / "go"], capture_output=True)
         return lab.agents()[0]["ended_at"]
 

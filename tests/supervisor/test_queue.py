@@ -5,6 +5,7 @@ from trio.testing import MockClock
 
 from openlab.supervisor.queue import Machine, Need, Queue
 from tests.support.lab import until
+from tests.support.scans import matching
 from tests.support.scripts import script_study
 
 GPUS = ("a", "b")
@@ -68,14 +69,14 @@ def test_trials_that_each_need_the_whole_memory_run_one_after_another(lab):
     wait = "import time\nwhile not os.path.exists(out + '/go'): time.sleep(0.02)"
     runs = [lab.start(f"study run s --set slope={n}", "--set", f"then={wait}") for n in (1, 2)]
     until(lambda: len(lab.nodes("trial")) == 3)
+
+    def outs():
+        return matching(lab.root, ".openlab/jobs/*/steps/0/out")
+
     for _ in runs:
-        (out,) = until(
-            lambda: [
-                p for p in lab.root.glob(".openlab/jobs/*/steps/0/out") if not (p / "go").exists()
-            ]
-        )
+        (out,) = until(outs)
         assert lab.ok("study status s")["history"][-1]["trial"] == 3
-        assert list(lab.root.glob(".openlab/jobs/*/steps/0/out")) == [out]
+        assert outs() == [out]
         (out / "go").touch()
         until(lambda out=out: not out.exists())
     assert [run.wait() for run in runs] == [0, 0]

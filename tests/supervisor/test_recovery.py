@@ -17,6 +17,7 @@ from openlab.sandbox.compute import local
 from tests.support.lab import CLIS, is_alive, until
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, shell, steps
+from tests.support.scans import contents, holding, matching
 from tests.support.steering import Slow, blocked, log_of, unblock, until_blocked, until_state
 from tests.support.studies import QUICK_MODEL, quick_proposal
 
@@ -68,6 +69,10 @@ def save_as_codex_would(rollout, model, input_tokens):
         file.write(json.dumps(row) + "\n")
 
 
+def transcripts(home):
+    return [content for path, content in contents(home) if path.suffix == ".jsonl"]
+
+
 def spawn_child(task):
     return tool("agent_spawn", role="researcher", task=task, budget_usd=0.5)
 
@@ -112,9 +117,7 @@ def test_after_kill_9_the_keeper_has_the_tree_resumed_as_it_was(lab, model):
         until(lambda: any(reply.input == 4321 for reply in model.bill))
         if model.harness == "codex":
             save_as_codex_would(next(home.glob(".codex/sessions/**/*.jsonl")), model, 4321)
-        until(
-            lambda: any(re.search(r": ?4321\b", path.read_text()) for path in home.rglob("*.jsonl"))
-        )
+        until(lambda: any(re.search(rb": ?4321\b", text) for text in transcripts(home)))
     finally:
         supervisor.kill()
     next_supervisor(lab, supervisor)
@@ -173,8 +176,7 @@ def test_a_key_that_is_never_on_disk_outlives_a_crash_but_not_a_reboot(lab, clau
     row = lab.wait(agent)
     assert (row["summary"], row["flags"]) == ("Finished.", [])
     lab.ok("supervisor stop")
-    files = [path for path in lab.root.rglob("*") if path.is_file()]
-    assert not [path for path in files if b"only-in-memory" in path.read_bytes()]
+    assert holding("only-in-memory", lab.root) == []
 
 
 def test_a_run_goes_on_after_a_shutdown_and_counts_each_trial_once(lab):
@@ -186,7 +188,7 @@ def test_a_run_goes_on_after_a_shutdown_and_counts_each_trial_once(lab):
     lab.ok("propose execute s --detach")
 
     def held():
-        return list(lab.root.glob(".openlab/jobs/trial-*/steps/*/tmp/here"))
+        return matching(lab.root, ".openlab/jobs/trial-*/steps/*/tmp/here")
 
     until(held)
     supervisor, processes = lab.supervisor(), processes_of(lab)

@@ -1,15 +1,16 @@
 """An agent's command that takes too much. Each hog here stops by itself, not far past the limit."""
 
 import os
+import re
 import shutil
 import subprocess
 
-import psutil
 import pytest
 
 from openlab.sandbox import bubblewrap, forks
-from tests.support.lab import is_alive, until
+from tests.support.lab import until
 from tests.support.messages_api import say, shell
+from tests.support.scans import commands_below
 from tests.support.steering import blocked, unblock, until_blocked
 
 HOGS = {
@@ -20,9 +21,8 @@ HOGS = {
 BYSTANDER = "setsid sleep 99 >/dev/null 2>&1 & sleep 0.2"
 
 
-def commands_below(lab, agent):
-    below = psutil.Process(lab.agent(agent)["pid"]).children(recursive=True)
-    return [" ".join(process.cmdline()) for process in below if is_alive(process)]
+def commands_of(lab, agent):
+    return list(commands_below(lab.agent(agent)["pid"]).values())
 
 
 def test_a_runaway_command_is_ended_and_its_agent_and_the_rest_go_on(lab, model):
@@ -35,8 +35,8 @@ def test_a_runaway_command_is_ended_and_its_agent_and_the_rest_go_on(lab, model)
     agent = lab.spawn(harness=model.harness)
     until_blocked(lab, agent)
 
-    left = commands_below(lab, agent)
-    assert "sleep 99" in left and not [each for each in left if "100" in each.split()[-1]]
+    left = commands_of(lab, agent)
+    assert "sleep 99" in left and not [each for each in left if re.search("sleep.100", each)]
     unblock(lab, agent)
     assert lab.wait(agent)["state"] == "done" and not lab.nodes("crash")
     told = [node.data for node in lab.nodes("message") if node.data["about"] == "runaway"]
@@ -54,7 +54,7 @@ def test_a_swarm_in_which_no_command_stands_out_ends_with_the_agents_process(lab
     until_blocked(lab, agent)
 
     assert "more than 30 processes" in until(lambda: lab.nodes("crash"))[0].data["reason"]
-    assert "sleep 101" not in commands_below(lab, agent)
+    assert "sleep 101" not in commands_of(lab, agent)
 
 
 @pytest.mark.parametrize("processes, started", [(1, range(5, 17)), (100, [40])])

@@ -6,6 +6,7 @@ import socket
 
 from openlab import wire
 from tests.support.lab import is_alive, until
+from tests.support.scans import matching
 from tests.support.studies import QUICK_MODEL, quick_study
 
 
@@ -66,7 +67,7 @@ def test_a_trial_outlives_its_supervisor_and_is_counted_once(lab):
     asker = lab.start("study run s --json")
 
     def held():
-        return list(lab.root.glob(".openlab/jobs/*/steps/*/tmp/here"))
+        return matching(lab.root, ".openlab/jobs/*/steps/*/tmp/here")
 
     until(held)
     lab.supervisor().kill()
@@ -80,6 +81,7 @@ def test_a_trial_outlives_its_supervisor_and_is_counted_once(lab):
 def test_a_supervisor_whose_workspace_is_removed_leaves(lab):
     lab.ok("supervisor start")
     supervisor = lab.supervisor()
-    shutil.rmtree(lab.root / ".openlab")
+    state = lab.root / ".openlab"  # It may be making a file there just then.
+    until(lambda: shutil.rmtree(state, ignore_errors=True) or not state.exists())
     until(lambda: not is_alive(supervisor))
     assert lab.ok("supervisor status")["running"] is False
