@@ -30,6 +30,7 @@ in mid-turn, so decide, and say what you assumed.
 - To wait for a child or a trial, end your turn: that is free, and you will be woken. When your turn
   ends with nothing to wait for, you are done, and all that you started is ended.
 """
+KNOCK = "Openlab has a message for you."
 LOW_BUDGET = "Openlab: your budget covers only a few more requests. Say what you found, now."
 LOW_TIME = "Openlab: your time is nearly up. Say what you found, now."
 LABEL = "[From "

@@ -13,6 +13,7 @@ import psutil
 import trio
 
 from openlab.agents.sessions import gaps
+from openlab.supervisor import prompts
 from openlab.supervisor.core import Supervisor, log
 from openlab.supervisor.sessions import joining
 from openlab.supervisor.sessions.session import Session
@@ -20,7 +21,6 @@ from openlab.supervisor.sessions.session import Session
 _ROUND_S = 0.5
 _LINGER_S = 120  # An ended session's last response, or its closing total, may be saved late.
 _UNASKED_MAX = 3
-_KNOCK = "Openlab has a message for you."
 
 
 async def make(supervisor: Supervisor) -> None:
@@ -83,7 +83,7 @@ async def _knock(session: Session, process: psutil.Process) -> None:
     rollout = Path(session.agent.data["transcript"])
     with suppress(psutil.Error, OSError, IndexError), trio.move_on_after(60):
         env = {**os.environ, "CODEX_HOME": str(rollout.parents[4])}
-        words = ["queue", "--thread", session.agent.session or "", "--message", _KNOCK]
+        words = ["queue", "--thread", session.agent.session or "", "--message", prompts.KNOCK]
         if Path(program := process.exe()).name.startswith("codex"):
             quiet = subprocess.DEVNULL
             await trio.run_process(

@@ -28,6 +28,7 @@ from openlab.supervisor.tree import Agent
 
 Json = dict[str, Any]
 _HOLD_S = 5
+_PROLONGED_MAX = 8  # Claude Code ignores a further answer that keeps its turn from ending.
 _AT_ITS_TERMINAL = "for the person to answer it in its own terminal"
 
 
@@ -41,6 +42,7 @@ class Session:
         self._subagents = Subagents(supervisor, agent)
         self._wakers: deque[int] = deque(maxlen=8)  # Only the latest of them may wake it.
         self._is_warned = False
+        self._prolonged = 0  # Times in a row, with no tool call between.
 
     @property
     def is_due(self) -> bool:
@@ -66,7 +68,9 @@ class Session:
         return {}
 
     async def wake(self, waker: int) -> Json:
-        """For Claude Code's background hook, which starts a turn by exiting."""
+        """For Claude Code's background hook, which starts a turn by exiting. The CLI may decline
+        to start one, so the messages are left for that turn's prompt hook.
+        """
         if waker not in self._wakers:
             self._wakers.append(waker)
             self.supervisor.announce()
@@ -77,9 +81,7 @@ class Session:
         if is_over():
             return {}
         if self.is_due:
-            self._set(is_resting=False)
-            self.bill.admit(ev.MAIN, is_new_turn=True)
-            return {"wake": self._messages()}
+            return {"wake": prompts.KNOCK}
         return await self._hold(lambda: is_over() or self.is_due)
 
     async def end(self, reason: str) -> None:
@@ -131,11 +133,15 @@ class Session:
             return {}
         if said and not self.bill.is_readable and "GAP" not in self.agent.raised:
             self.supervisor.flag(self.agent, "GAP", "its spend cannot be read from its own files")
-        if self.agent.is_live and self.agent.undelivered and not self.agent.pause:
+        has_news = self.agent.is_live and self.agent.undelivered and not self.agent.pause
+        if has_news and self._prolonged < _PROLONGED_MAX:
             shortfall, _ = await self.bill.check(ev.MAIN)
             if shortfall is None and (text := self._messages()):
-                self.bill.admit(ev.MAIN, is_new_turn=heard.harness == "claude")
+                if heard.harness == "claude":  # Codex's next request passes a gate of its own.
+                    self.bill.admit(ev.MAIN)
+                self._prolonged += 1
                 return {"output": heard.carrying(text)}
+        self._prolonged = 0
         self._set(is_resting=True, summary=said)
         return {}
 
@@ -149,6 +155,8 @@ class Session:
         elif heard.is_work:
             if heard.thread != ev.MAIN:
                 self._enlist(heard)
+            elif heard.event == "PreToolUse":
+                self._prolonged = 0
             self._set(is_resting=self.is_resting and heard.thread != ev.MAIN)
             for event in heard.activity():
                 self._saw(event)

@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
+
 from tests.support.lab import OPENLAB, until
 from tests.support.messages_api import say, shell, steps, subagent
+from tests.support.scans import holding
 
 
 def wait_for(name):
@@ -111,6 +114,42 @@ def test_a_message_wakes_an_idle_session_in_the_clis_own_interface(lab, model, c
     assert max(request.text.count("/knock") for request in model.requests) == 1
     cli.close()
     until(lambda: cli.row()["reason"] == "its process has gone")
+
+
+def test_more_messages_than_one_turn_may_be_prolonged_for_all_arrive(lab, model, cli):
+    """Each is sent while the model writes what would be its turn's last words."""
+    words = [f"word-{letter}" for letter in "abcdefghij"]
+    unsent = words.copy()
+
+    def script(request):
+        if unsent and "Hello." in request.prompt:
+            lab.call("agent tell", id=cli.row()["id"], text=unsent.pop(0))
+        return say("The last." if words[-1] in request.text else "Noted.")
+
+    model.script = script
+    cli.terminal("Hello.")
+    until(lambda: cli.row()["summary"] == "The last.")
+    assert [word for request in model.requests for word in words if word in request.news] == words
+
+
+@pytest.mark.parametrize("model", ["claude"], indirect=True)
+def test_a_message_that_claude_code_will_not_wake_for_waits_for_the_next_prompt(lab, model, cli):
+    def is_past_limit():
+        return holding("wake limit reached", lab.home / ".claude/projects")
+
+    model.script = lambda request: say(f"Answer {request.step}.")
+    cli.terminal("Hello.")
+    for turn in range(30):
+        until(lambda turn=turn: is_past_limit() or cli.row()["summary"] == f"Answer {turn}.")
+        if is_past_limit():
+            break
+        lab.call("agent tell", id=cli.row()["id"], text=f"word-{turn}.")
+    *earlier, last = lab.call("agent messages", id=cli.row()["id"])["messages"]
+    assert {message["state"] for message in earlier} == {"answered"}
+    assert (last["state"], cli.row()["state"]) == ("queued", "idle")
+    cli.close()
+    cli.resume("Back again.")
+    assert [r.text.count(last["text"]) for r in model.requests[-2:]] == [0, 1]
 
 
 def test_a_session_with_no_budget_left_makes_no_request(lab, model, cli):
