@@ -47,8 +47,11 @@ class Session:
     @property
     def is_due(self) -> bool:
         """Whether it is idle, and has something to read."""
-        agent = self.agent
-        return self.is_resting and agent.is_live and bool(agent.undelivered) and not agent.pause
+        return self.is_resting and self._has_news
+
+    @property
+    def _has_news(self) -> bool:
+        return self.agent.is_live and bool(self.agent.undelivered) and not self.agent.pause
 
     async def answer(self, heard: Heard, refusal: Refusal | None) -> Json:
         """`refusal` is why its tool call may not run."""
@@ -133,8 +136,7 @@ class Session:
             return {}
         if said and not self.bill.is_readable and "GAP" not in self.agent.raised:
             self.supervisor.flag(self.agent, "GAP", "its spend cannot be read from its own files")
-        has_news = self.agent.is_live and self.agent.undelivered and not self.agent.pause
-        if has_news and self._prolonged < _PROLONGED_MAX:
+        if self._has_news and self._prolonged < _PROLONGED_MAX:
             shortfall, _ = await self.bill.check(ev.MAIN)
             if shortfall is None and (text := self._messages()):
                 if heard.harness == "claude":  # Codex's next request passes a gate of its own.
