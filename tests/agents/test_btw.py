@@ -7,7 +7,7 @@ from contextlib import closing
 from tests.support.by_hand import ByHand
 from tests.support.lab import is_alive, until
 from tests.support.messages_api import Reply, say, shell, steps
-from tests.support.scans import contents, holding
+from tests.support.scans import files, holding
 from tests.support.steering import Slow, blocked, unblock, until_blocked
 
 QUESTION = "What is the PASSWORD?"
@@ -57,7 +57,7 @@ def test_a_fork_answers_in_mid_call_unseen_with_no_tools_and_is_charged_once(lab
     assert round(after["spent_usd"] - before["spent_usd"], 6) == reply["cost_usd"] > 0
 
     assert lab.refused("agent btw", lead, "Use a TOOL.")["code"] == "no-answer"
-    assert len(model.requests) == 4 and "by-fork" not in [p.name for p, _ in contents(lab.root)]
+    assert len(model.requests) == 4 and "by-fork" not in [p.name for p in files(lab.root)]
 
     unblock(lab, lead)
     assert lab.wait(lead)["state"] == "done"

@@ -3,7 +3,6 @@ import os
 import pickle
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -17,7 +16,7 @@ from openlab.studies.mirror.to_mlflow import Mlflow
 from openlab.workspace import Workspace
 from tests.support.engines import free_port, listens
 from tests.support.external import External
-from tests.support.lab import Lab, until
+from tests.support.lab import Lab, kill, until
 from tests.support.studies import QUICK_MODEL, quick_study
 
 pytestmark = pytest.mark.outside
@@ -35,8 +34,7 @@ def tracked(tmp_path_factory):
     until(lambda: (folder / "draft" / "made.db").exists(), "the store's first migration")
     supervisor = lab.supervisor()
     for process in [supervisor, *supervisor.children(recursive=True)]:
-        with suppress(psutil.NoSuchProcess):  # An idle worker leaves with its supervisor.
-            process.kill()
+        kill(process)
     psutil.wait_procs([supervisor], 10)
     assert not (folder / "sent").exists()
     lab.write("s/model.py", QUICK_MODEL + "raise ValueError('row 17 is 500.123')")

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import Show, http
 from tests.support.busy import HOSTILE
-from tests.support.scans import contents, holding
+from tests.support.scans import files, holding
 from tests.support.scripts import script_study
 
 VIEWS = ("", "agents", "inbox", "burn", "studies", "raid", "audit", "audit/refusals", "workspace")
@@ -87,7 +87,7 @@ def test_no_route_leaves_the_workspace_or_serves_the_record_the_key_or_the_data(
     (lab.root / "key").symlink_to(lab.home / ".config/openlab")
     table = (lab.root / "data/table.csv").read_text()
     lab.write("renamed.md", table)
-    state = [p.relative_to(lab.root) for p, _ in contents(lab.root / ".openlab")]
+    state = [p.relative_to(lab.root) for p in files(lab.root / ".openlab")]
     assert any("holdout" in str(path) for path in state)
     paths = ["link.md", "folder/secret.md", "../outside/secret.md", "%2e%2e/outside/secret.md"]
     paths += [str(secret), "key/person.json", "data/table.csv", "renamed.md", "openlab.toml"]

@@ -14,7 +14,7 @@ from openlab import wire
 from openlab.ledger.gate import Ledger
 from openlab.ledger.nodes import Entry
 from openlab.sandbox.compute import local
-from tests.support.lab import CLIS, is_alive, until
+from tests.support.lab import CLIS, is_alive, kill, until
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, shell, steps
 from tests.support.scans import contents, holding, matching
@@ -70,7 +70,7 @@ def save_as_codex_would(rollout, model, input_tokens):
 
 
 def transcripts(home):
-    return [content for path, content in contents(home) if path.suffix == ".jsonl"]
+    return [content for _, content in contents(home, suffix=".jsonl")]
 
 
 def spawn_child(task):
@@ -288,8 +288,7 @@ def test_a_message_that_a_killed_cli_had_not_saved_is_given_again(lab, model, lo
     session.unlink() if lost == "the file" else tear(session, lost)
     unblock(lab, agent, "three")  # It may repeat that step before it hears that it was resumed.
     for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+        kill(process)
 
     assert lab.wait(agent)["state"] == "done"
     heard = model.requests[-1].text

@@ -43,6 +43,15 @@ def is_alive(process):
         return False
 
 
+def kill(process):
+    """Returns whether it was still there."""
+    try:
+        process.kill()
+    except psutil.NoSuchProcess:
+        return False
+    return True
+
+
 def _as_at_a_prompt():
     """Tests that were started with `&` or `nohup` would hand these down as ignored."""
     for each in (signal.SIGINT, signal.SIGHUP):

@@ -13,8 +13,7 @@ def commands_below(pid):
     found = {}
     for process in psutil.Process(pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):
-            if words := process.cmdline():
-                found[process] = " ".join(words)
+            found[process] = " ".join(process.cmdline())
     return found
 
 
@@ -23,14 +22,18 @@ def matching(folder, pattern):
     return [folder / name for name in glob.glob(pattern, root_dir=folder)]
 
 
-def contents(*folders):
-    """Each file in those folders, with its bytes."""
+def files(*folders):
     for folder in folders:
         for parent, _, names in os.walk(folder):
-            for path in (Path(parent, name) for name in names):
-                with suppress(FileNotFoundError):
-                    if path.is_file():
-                        yield path, path.read_bytes()
+            yield from filter(Path.is_file, (Path(parent, name) for name in names))
+
+
+def contents(*folders, suffix=""):
+    """Each file in those folders whose name ends so, with its bytes."""
+    for path in files(*folders):
+        if path.name.endswith(suffix):
+            with suppress(FileNotFoundError):
+                yield path, path.read_bytes()
 
 
 def holding(secret, *folders):

@@ -11,7 +11,7 @@ from functools import partial
 
 import psutil
 
-from tests.support.lab import Lab, is_alive, until
+from tests.support.lab import Lab, is_alive, kill, until
 from tests.support.messages_api import Reply, say
 from tests.support.storm.models import Models
 from tests.support.storm.person import ask
@@ -31,13 +31,6 @@ def ours(word: str = "") -> list[psutil.Process]:
             if is_alive(process) and (not word or word in process.cmdline()):
                 found.append(process)
     return found
-
-
-def kill(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        process.kill()
-        return True
-    return False
 
 
 class Faults:

@@ -13,11 +13,11 @@ from pathlib import Path
 import psutil
 
 from openlab.ledger.record import Record
-from tests.support.lab import Lab, until
+from tests.support.lab import Lab, kill, until
 from tests.support.namespaces import Namespace
 from tests.support.storm import proposal
 from tests.support.storm.evidence import Evidence
-from tests.support.storm.faults import Faults, kill, ours
+from tests.support.storm.faults import Faults, ours
 from tests.support.storm.models import Models
 from tests.support.storm.person import Person, ask
 
