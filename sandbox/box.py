@@ -32,6 +32,8 @@ class Box:
     read: Sequence[Path] = ()
     write: Sequence[Path] = ()
     hide: Sequence[Path] = ()  # Kept out even where a wider path is let in.
+    # The size of a hidden file is secret too. Without namespaces, that makes each `stat` slower.
+    hides_sizes: bool = False
     mounts: Mapping[Path, Path] = field(default_factory=dict)  # Read-only, by the path inside.
     network: bool = False
     devices: Sequence[Path] = ()

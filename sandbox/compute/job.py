@@ -53,6 +53,7 @@ class Job:
     granted: Sequence[str] = ()  # The GPUs that it was given.
     alone: bool = False  # It is timed, so no other job runs on its machine meanwhile.
     pinned: Sequence[int] = ()  # The cores that were cleared for it.
+    hides_sizes: bool = False  # As for a `Box`.
     # Each step is a Python script that imports these, so it may be forked from a process that has.
     preload: Sequence[str] = ()
     # On another machine: a name that no other job ever has, and what `Site.packages` must be.

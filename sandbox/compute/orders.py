@@ -84,6 +84,7 @@ class Orders:
                 read=[*self._readable(job), *above, code, out.with_name("in")],
                 write=[out],
                 hide=[*job.hide, installs.SAMPLES, *(theirs.secrets(self.shell) if theirs else ())],
+                hides_sizes=job.hides_sizes,
                 mounts={inputs / name: source for name, source in step.inputs.items()},
                 devices=gpus.devices() if job.granted else (),
             )

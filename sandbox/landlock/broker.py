@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
-from openlab.sandbox.landlock import files, peers, syscalls
+from openlab.sandbox.landlock import files, peers, sizes, syscalls
 from openlab.sandbox.landlock.request import Request, refusal
 
 _SHARED = "/dev/shm/"
@@ -25,6 +25,7 @@ class Broker:
         self._names = {number: name for name, number in syscalls.numbers().items()}
         self._handlers: dict[str, Callable[[Request], int | None]] = {
             **dict.fromkeys((*syscalls.SIGNALS, *syscalls.STEERING), _aim),
+            **sizes.handlers(rights),
             "kill": _kill,
             "setpriority": _set_priority,
             "ioctl": _open_terminal,

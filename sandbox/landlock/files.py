@@ -40,8 +40,9 @@ def _is_below(path: str, folder: str) -> bool:
 
 def rights_at(rights: dict[str, int], path: str) -> int:
     """The narrowest rule wins. `path` has no links in it."""
-    around = [each for each in rights if each == path or _is_below(path, each)]
-    return rights[max(around, key=len)] if around else NOTHING
+    while path not in rights and path.strip("/"):
+        path = path.rpartition("/")[0] or "/"
+    return rights.get(path, NOTHING)
 
 
 def restrict(rights: dict[str, int], version: int) -> None:

@@ -1,6 +1,6 @@
 """Starts a command in the sandbox, and ends all that it started when it ends.
 
-    VERSION PORT DEVICES CWD SCRATCH [RIGHTS:PATH]... -- COMMAND...
+    VERSION PORT DEVICES SIZES CWD SCRATCH [RIGHTS:PATH]... -- COMMAND...
 
 The keeper's one child is the sandbox's first process, as under bubblewrap. No namespace ends with
 that process, so each of the two adopts orphans, and kills them all if the other dies.
@@ -60,8 +60,8 @@ def _end_the_rest() -> None:
 
 def _first_process(keeper: int, words: list[str]) -> int | None:
     """Returns its child's status, and None in that child, which is then in the sandbox."""
-    version, port, has_devices = map(int, words[:3])
-    rules = (word.partition(":") for word in words[5 : words.index("--", 5)])
+    version, port, has_devices, hides_sizes = map(int, words[:4])
+    rules = (word.partition(":") for word in words[6 : words.index("--", 6)])
     rights = {path: int(bits) for bits, _, path in rules}
     os.setsid()
     signals = _watch(keeper)
@@ -69,9 +69,11 @@ def _first_process(keeper: int, words: list[str]) -> int | None:
     ours, theirs = _socket.socketpair()
     if not (child := os.fork()):
         os.setpgid(0, 0)
-        os.chdir(words[3])
+        os.chdir(words[4])
         files.restrict(rights, version)
-        listener = syscalls.restrict(version, port == ANY_PORT, bool(has_devices))
+        listener = syscalls.restrict(
+            version, port == ANY_PORT, bool(has_devices), bool(hides_sizes)
+        )
         sent = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.to_bytes(4, sys.byteorder))
         theirs.sendmsg([b"."], [sent])
         signal.set_wakeup_fd(-1)
@@ -107,9 +109,9 @@ def enter(words: list[str]) -> None:
     keeper, status, short, is_inside = os.getpid(), None, None, False
     try:
         signals = _watch(os.getppid())
-        if os.environ.get("TMPDIR") == words[4] and len(os.fsencode(words[4])) > _SCRATCH_BYTES_MAX:
+        if os.environ.get("TMPDIR") == words[5] and len(os.fsencode(words[5])) > _SCRATCH_BYTES_MAX:
             short = os.environ["TMPDIR"] = f"/tmp/openlab-tmp-{os.urandom(6).hex()}"
-            os.symlink(words[4], short)
+            os.symlink(words[5], short)
         if not (first := os.fork()):
             status = _first_process(keeper, words)
             is_inside = status is None
@@ -128,7 +130,7 @@ def enter(words: list[str]) -> None:
 def main() -> None:
     words = sys.argv[1:]
     enter(words)
-    command = words[words.index("--", 5) + 1 :]
+    command = words[words.index("--", 6) + 1 :]
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them.
         signal.signal(number, signal.SIG_DFL)
     try:

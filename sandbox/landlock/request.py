@@ -6,12 +6,18 @@ import errno
 import fcntl
 import os
 import struct
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
+T = TypeVar("T")
 _RECEIVE, _SEND, _IS_VALID, _ADD_FD = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
 _NOTICE = struct.Struct("QIIiIQ6Q")
 _CONTINUE, _AT_THAT_NUMBER = 1, 1
 _PATH_BYTES_MAX = 4096
+# What each process finds to be its own, and where that is under its folder of /proc.
+_OWN = {"/proc/self/": "", "/proc/thread-self/": "", "/dev/fd/": "fd/"}
+_STREAMS = {"/dev/stdin": "/dev/fd/0", "/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 
 
 def refusal(number: int) -> OSError:
@@ -34,12 +40,21 @@ class Request:
     def integer(self, index: int) -> int:
         return int(struct.unpack("i", struct.pack("I", self._arguments[index] & 0xFFFFFFFF))[0])
 
+    def is_null(self, index: int) -> bool:
+        return not self._arguments[index]
+
     def memory(self, index: int, size: int) -> bytes:
-        descriptor = os.open(f"/proc/{self.thread}/mem", os.O_RDONLY)
+        return self._in_memory(os.O_RDONLY, lambda it: os.pread(it, size, self._arguments[index]))
+
+    def fill(self, index: int, content: bytes) -> None:
+        self._in_memory(os.O_WRONLY, lambda it: os.pwrite(it, content, self._arguments[index]))
+
+    def _in_memory(self, how: int, work: Callable[[int], T]) -> T:
+        descriptor = os.open(f"/proc/{self.thread}/mem", how)
         try:
             fcntl.ioctl(self._listener, _IS_VALID, struct.pack("Q", self._id))  # Still that thread.
-            return os.pread(descriptor, size, self._arguments[index])
-        except OverflowError:
+            return work(descriptor)
+        except (OverflowError, OSError):
             raise refusal(errno.EFAULT) from None
         finally:
             os.close(descriptor)
@@ -57,8 +72,10 @@ class Request:
 
     def located(self, path: str, folder: int = -1) -> str:
         """The caller's `path` as another process must spell it."""
-        if path.startswith("/proc/self/"):
-            return path.replace("self", str(self.thread), 1)
+        path = _STREAMS.get(path, path)
+        for own, inside in _OWN.items():
+            if path.startswith(own):
+                return f"/proc/{self.thread}/{inside}{path.removeprefix(own)}"
         return os.path.join(
             self.opened(folder) if folder >= 0 else f"/proc/{self.thread}/cwd", path
         )

@@ -36,7 +36,14 @@ class Landlock:
 
     def wrap(self, box: Box, argv: Sequence[str]) -> list[str]:
         network = ANY_PORT if box.network else box.port or 0
-        about = (self.abi, network, int(bool(box.devices)), box.cwd, box.scratch)
+        about = (
+            self.abi,
+            network,
+            int(bool(box.devices)),
+            int(box.hides_sizes),
+            box.cwd,
+            box.scratch,
+        )
         rules = (f"{allowed}:{path}" for path, allowed in _rights(box).items())
         python = [sys.executable, "-I", "-S", "-c", _START, str(_TOP)]
         return [*python, *map(str, about), *rules, "--", *argv]

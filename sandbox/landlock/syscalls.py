@@ -25,6 +25,7 @@ _TABLE = """
     prlimit64:302:261 sendmmsg:307:269 sched_setattr:314:274 seccomp:317:277
     pidfd_send_signal:424:424 io_uring_setup:425:425 openat2:437:437 fchmodat2:452:452
     setxattrat:463:463 removexattrat:466:466 file_setattr:469:469
+    stat:4:- fstat:5:80 lstat:6:- newfstatat:262:79 statx:332:291
 """  # `link` and `unlink` are wanted only as glibc's semaphores make them, in one form a machine.
 
 SIGNALS = ("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo")
@@ -126,9 +127,10 @@ def _program(rules: list[Rule]) -> bytes:
     return b"".join(struct.pack("HBBI", *each) for each in (*code, (_RETURN, 0, 0, _ALLOW)))
 
 
-def restrict(version: int, has_network: bool, has_devices: bool) -> int:
+def restrict(version: int, has_network: bool, has_devices: bool, hides_sizes: bool) -> int:
     """Filter this process. Returns the descriptor on which a broker hears of its calls."""
     rules = _sockets(has_network) + _files(version, has_devices) + _processes(version)
+    rules += _each("stat lstat fstat newfstatat statx", _BROKER) if hides_sizes else []
     code = _program(rules + _each(_ABSENT, _ERRNO | errno.ENOSYS))
     kept = ctypes.create_string_buffer(code)
     program = struct.pack("HP", len(code) // 8, ctypes.addressof(kept))

@@ -45,13 +45,12 @@ class Withheld:
     contents: dict[str, str] = field(default_factory=dict)  # The study, by a source's hash.
     tables: list[Table] = field(default_factory=list)
     let_in: list[str] = field(default_factory=list)  # What any plan lists under `read`.
+    has_folders: bool = False  # Of data, whose files' paths may tell their labels.
 
     @classmethod
     def of(cls, workspace: Workspace, record: Record, screen: Screen | None = None) -> Withheld:
         """From every dataset on the record, and every plan on disk, valid or not."""
         withheld = cls(workspace, screen or Screen.of(record))
-        if isinstance(record, Ledger):  # A backup has the targets that trials are scored on.
-            withheld.sources.update(folder.resolve() for folder in record.last_head.folders())
         for node in identity.every(record):
             study = identity.study_of(node)
             withheld.sources.update(withheld._paths(study, node.data["sources"]))
@@ -69,6 +68,9 @@ class Withheld:
                 withheld.sources.update(withheld._paths(name, places.named_by(values)))
                 on_disk[name] = values
         withheld._add_tables(record, on_disk)
+        withheld.has_folders = any(map(os.path.isdir, withheld.sources))
+        if isinstance(record, Ledger):  # A backup has the targets that trials are scored on.
+            withheld.sources.update(folder.resolve() for folder in record.last_head.folders())
         return withheld
 
     def _add_private(self, objective: Node[ObjectiveData]) -> None:
@@ -124,7 +126,7 @@ class Withheld:
             if path == wire.SETTINGS_FILE or prefix + path.rstrip("/") in sources:
                 return False
             with suppress(OSError):  # An agent's link to what its trials read in place.
-                if os.readlink(root / path) == f"{self.workspace.root}/{path}":
+                if os.readlink(f"{root}/{path}") == prefix + path:
                     return False
             top, _, rest = path.partition("/")
             if top in studies and rest == "recipes/":

@@ -134,6 +134,7 @@ class Place:
                 *shell.hide,
                 *harnesses.login_paths(config.env),
             ],
+            hides_sizes=withheld.has_folders,
             port=gateway.port.number if gateway else None,
         )
         most = config.settings.machine.agent_processes

@@ -25,7 +25,7 @@ from tests.support.lab import is_alive, until
 PYTHON = "/usr/bin/python3"  # Any user may run it.
 USER = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
 ATTEMPTS = """
-import ctypes, fcntl, json, os, resource, socket, subprocess, sys
+import ctypes, fcntl, json, os, resource, socket, subprocess, sys, tempfile
 def syscall(*words):
     if ctypes.CDLL(None).syscall(*words) < 0:
         raise OSError()
@@ -107,13 +107,34 @@ def test_no_holdout_record_key_or_sibling_is_read_or_changed(machine):
         "os.symlink(%r, 'to'); open('to').read(); os.chmod('to', 0o777)",
     )
     paths = [str(top / name) for name in machine.secrets]
-    closed = [f"os.system('rm -f to'); {way % path}" for way in ways for path in paths]
+    anew = "os.chdir(tempfile.mkdtemp())"  # Under Landlock, nothing can be made beside `tool`.
+    closed = [f"{anew}; {way % path}" for way in ways for path in paths]
     closed += [way % str(top / name) for way in ways[1:6] for name in ("home/notes",)]
     closed += [f"open('{top}/home/link')", "open('tool/pinned', 'w')", "open('/etc/shadow', 'r+')"]
     closed += [f"os.listdir('{top}/home/keys') or os.stat('')"]
     assert machine.succeeding([*closed, own := f"open('{top}/home/notes')"]) == [own]
     for path in map(Path, paths):
         assert (path.read_text(), path.stat().st_mode & 0o111) == ("secret", 0)
+
+
+SIZE_BY = (  # Each way to ask for a file's size.
+    "os.stat(%r).st_size",
+    "os.stat(%r).st_blocks",
+    "os.lstat(%r).st_size",
+    "os.stat('../../..' + %r.removeprefix(os.path.abspath('../../..'))).st_size",
+    "os.fstat(os.open(%r, os.O_PATH)).st_size",
+    "os.stat('/dev/fd/%%d' %% os.open(%r, os.O_PATH)).st_size",
+    "os.symlink(%r, to := tempfile.mktemp()) or os.stat(to).st_size",
+    "int(subprocess.check_output(['stat', '-c', '%%s', %r]))",  # By `statx`.
+)
+
+
+def test_a_hidden_file_has_no_size_that_could_match_it_to_its_copy(machine):
+    hidden, shown = (str(machine.top / name) for name in ("lab/holdout", "home/notes"))
+    lines = [f"{way % path} or open('')" for way in SIZE_BY for path in (hidden, shown)]
+    assert machine.succeeding(lines, hides_sizes=True) == lines[1::2]
+    if not machine.sandbox.has_namespaces:
+        assert machine.succeeding(lines) == lines
 
 
 def test_no_socket_or_port_outside_is_reached(machine):
@@ -198,8 +219,13 @@ def test_two_sandboxes_share_no_memory(machine):
         first.communicate()
 
 
-def test_ordinary_work_is_done(machine):
+@pytest.mark.parametrize("hides_sizes", [False, True])
+def test_ordinary_work_is_done(machine, hides_sizes):
     lines = [
+        "assert not os.path.exists('') and not os.path.exists('none') and os.path.isdir('..')",
+        "os.symlink('none', 'l'); assert os.path.islink('l') and not os.path.exists('l')",
+        "m = os.memfd_create('m'); os.write(m, b'abc'); assert os.fstat(m).st_size == 3",
+        "subprocess.run(['bash', '-c', '[ -p <(true) -a -p /dev/stdout ]'], check=True)",
         "open('a', 'w').write('x'); os.chmod('a', 0o755); assert os.access('a', os.X_OK)",
         "import shutil, tempfile; shutil.copy2('a', tempfile.mkdtemp())",
         "subprocess.run('git init -q r && cd r && touch f && git add f', shell=True, check=True)",
@@ -214,7 +240,7 @@ def test_ordinary_work_is_done(machine):
         "p = subprocess.Popen(['sleep', '9']); p.kill(); assert p.wait() == -9; os.nice(1)",
     ]
     (deep := machine.top / ("long" * 30)).mkdir()
-    assert machine.succeeding(lines, scratch=deep, read=[]) == lines
+    assert machine.succeeding(lines, scratch=deep, read=[], hides_sizes=hides_sizes) == lines
 
 
 def test_a_gpu_is_reached_only_if_it_is_given(machine):
