@@ -17,3 +17,6 @@ def run():
             share = searches.found_share(world, metric, _NIGHTS)
             what = f"{world}, {metric}: the detectable gain found / promised"
             yield Comparison(what, 100 * share, 80, "%", at_least=0.9, at_most=1.15)
+    for gains in searches.AWKWARD:
+        share = searches.awkward_share(gains, 10 * _NIGHTS)
+        yield Comparison(f"{gains}: noise supported / promised", 100 * share, 5, "%", at_most=1)

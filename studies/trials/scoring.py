@@ -157,13 +157,10 @@ def _evidence(
     mine: Sequence[pd.DataFrame], theirs: Sequence[pd.DataFrame], plan: Plan, has_code: bool
 ) -> Iterator[tuple[str, Evidence]]:
     units = mine[0][UNIT].to_numpy()
-    sizes = evidence.totals(np.ones(len(units)), units, plan.in_time)[0]
     for metric in mine[0].columns.drop(UNIT):
         ours, other = (np.array([run[metric] for run in side]) for side in (mine, theirs))
-        gains = other.mean(axis=0) - ours.mean(axis=0)
-        if not batches.are_too_few(gains, units, plan.in_time):
-            totals = (evidence.totals(side, units, plan.in_time) for side in (ours, other))
-            yield metric, evidence.of(next(totals), next(totals), sizes, has_code)
+        if found := evidence.of_rows(ours, other, units, plan.in_time, has_code):
+            yield metric, found
 
 
 def _totals(losses: pd.DataFrame, others: Mapping[str, pd.DataFrame], plan: Plan) -> Totals:

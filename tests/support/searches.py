@@ -38,10 +38,7 @@ def retest(rng, world, mine, theirs):
             side + rng.normal(0, _SEED_SD, (SEEDS, 1)) + rng.normal(0, 0.1, (SEEDS, ROWS))
             for side in (mine, theirs)
         )
-    if batches.are_too_few(np.atleast_2d(theirs - mine).mean(axis=0), units, in_time):
-        return None
-    totals = (evidence.totals(each, units, in_time) for each in (mine, theirs, np.ones(ROWS)))
-    return evidence.of(next(totals), next(totals), next(totals)[0])
+    return evidence.of_rows(*np.atleast_2d(mine, theirs), units, in_time)
 
 
 def is_supported(found, number=1):
@@ -105,3 +102,30 @@ def found_share(world, metric, nights, seed=0):
         rest, explained = np.sqrt([[left], [1 - left]]) * draw(rng, world, 2)
         found.append(is_supported(retest(rng, world, loss(rest), loss(rest + explained))))
     return np.mean(found)
+
+
+def _lognormal(rows):
+    return lambda rng: np.exp(1.5**2 / 2) - rng.lognormal(0, 1.5, rows)
+
+
+def _smooth(times, memory):
+    return lambda rng: lfilter([1], [1, -memory], rng.normal(size=times + 300))[300:]
+
+
+# Gains on each row whose true mean is zero, and whether the rows are times.
+AWKWARD = {
+    "rare large losses, 50 rows": (_lognormal(50), False),
+    "rare large losses, 200 rows": (_lognormal(200), False),
+    "rare large losses, 200 times": (_lognormal(200), True),
+    "a smooth series of 100 times": (_smooth(100, 0.5), True),
+    "a very smooth series of 200 times": (_smooth(200, 0.8), True),
+}
+
+
+def awkward_share(name, nights):
+    """How often a first retest supports no gain."""
+    (gains_of, in_time), rng, found = AWKWARD[name], np.random.default_rng(0), []
+    for _ in range(nights):
+        gains = gains_of(rng)[None]
+        found.append(evidence.of_rows(0 * gains, gains, np.arange(gains.size), in_time))
+    return np.mean(list(map(is_supported, found)))

@@ -19,6 +19,11 @@ def test_noise_is_supported_at_most_one_night_in_twenty(searcher):
     assert sum(found) <= 0.05 * len(searches.WORLDS) * sum(nights.values())
 
 
+@pytest.mark.parametrize("gains", searches.AWKWARD)
+def test_rare_large_losses_and_smooth_series_do_not_pass_for_gains(gains):
+    assert searches.awkward_share(gains, 1000) < 0.04
+
+
 def test_the_blend_would_get_through_if_seen_scores_were_not_paid_for(monkeypatch):
     monkeypatch.setattr(power, "after_seeing", lambda z, seen: stats.norm.sf(z))
     assert searches.false_share("rows", "claiming", 20, 200) > 0.1
