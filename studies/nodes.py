@@ -189,6 +189,7 @@ class Scores(Seeds, total=False):
     model: str | None
     artifacts: dict[str, str]
     bounds: dict[str, BoundData]  # The plan's, by metric.
+    reseeded: str  # Which seed it has changed, of those that are written into its code.
     curves: str  # A stored `{metric: [[step, value], ...]}`. A value that was not finite is null.
     feedback: str  # The end of what its judge printed.
     notes: list[str]

@@ -1,4 +1,4 @@
-"""A plan's bounds on further metrics. A result outside one keeps its score, and cannot be best."""
+"""What keeps a scored result from being best: a plan's bounds on further metrics, or a new seed."""
 
 from __future__ import annotations
 
@@ -31,5 +31,6 @@ def broken(bounds: Mapping[str, BoundData], metrics: Mapping[str, Estimate]) -> 
 
 def of(record: Record, scored: Node[Scores]) -> list[str]:
     """Over all its seeds."""
-    bounds = scored.data.get("bounds")
-    return broken(bounds, Side.of(record, scored).scores["metrics"]) if bounds else []
+    bounds, reseeded = scored.data.get("bounds"), scored.data.get("reseeded")
+    found = broken(bounds, Side.of(record, scored).scores["metrics"]) if bounds else []
+    return [*found, reseeded] if reseeded else found

@@ -23,9 +23,9 @@ from openlab.studies.nodes import (
 from openlab.studies.plans import seal
 from openlab.studies.plans.plan import SEEDS_MAX, START
 from openlab.studies.plans.seal import Code
+from openlab.studies.trials import written_seeds
 
 RESULT_ID = re.compile(r"(result:)?[0-9a-f]{4,12}")
-_SEED = re.compile(r"seed|random_state", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def sameness(record: Record, result: Node[ResultData], theirs: Side) -> str | No
         return None
     (code, mine), (their_code, other) = Side.of(record, result).code(record), theirs.code(record)
     keys = [k for k in {*mine, *other} if canonical(mine.get(k)) != canonical(other.get(k))]
-    if code == their_code and all(map(_SEED.search, keys)):
+    if code == their_code and all(map(written_seeds.is_key, keys)):
         return f"it is the same as {theirs.name}{' but for a seed' if keys else ''}"
     return None
 

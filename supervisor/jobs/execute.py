@@ -11,7 +11,8 @@ from pathlib import Path
 
 import trio
 
-from openlab.errors import Refusal
+from openlab.errors import Refusal, as_refusal
+from openlab.ledger.nodes import Node
 from openlab.ledger.objects import Objects
 from openlab.sandbox import digests, sandboxes
 from openlab.sandbox.compute import transfer
@@ -23,13 +24,14 @@ from openlab.sandbox.environments import Environment
 from openlab.studies.plans import seal
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.running import environments, failures, packages, versions
-from openlab.studies.running.failures import Purpose, Reason
+from openlab.studies.running.failures import Purpose, Reason, RunFailure
 from openlab.studies.running.faults import Scene
 from openlab.studies.running.run import A, Code, Finished, Planned, R, Run, RunSpec
 from openlab.studies.screening import readable, stored
 from openlab.studies.screening.withheld import Withheld
 from openlab.supervisor.jobs import layers, reads
 from openlab.supervisor.jobs.manager import Jobs
+from openlab.supervisor.tree.runtime import log
 from openlab.workspace import Workspace
 
 
@@ -159,7 +161,7 @@ class Executor:
 
     async def _placed(self, spec: RunSpec, compute: Compute | None, withheld: Withheld) -> Job:
         """The job as its machine takes it, with all that must be hidden from it."""
-        job = replace(spec.job, hide=withheld.hidden())
+        job = replace(spec.job, hide=withheld.hidden(), hides_sizes=withheld.has_folders)
         if self.purpose is Purpose.LOOK and isinstance(compute, Remote):
             about = self.objects, job, self._is_laid_out
             job = replace(job, private=await trio.to_thread.run_sync(transfer.parcels_from, *about))
@@ -192,3 +194,11 @@ class Executor:
         changed = versions.differing(self.jobs.runtime.ledger, study.read_version, after)
         changed = changed or digests.changed(before.digests, after.digests)
         return Outcome("changed", ended.seconds, why=versions.listed(changed)) if changed else ended
+
+
+def as_failure(error: Exception, purpose: Purpose, cause: Node) -> RunFailure:
+    """Whatever ended a counted run, which must have an outcome even if Openlab is at fault."""
+    if isinstance(error, RunFailure):
+        return error
+    log.error("%s failed", cause.id, exc_info=error)
+    return failures.judged(as_refusal(error, "in .openlab/supervisor.log"), purpose)

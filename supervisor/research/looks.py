@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from openlab.deferred import Deferred
-from openlab.errors import Refusal, as_refusal
+from openlab.errors import Refusal
 from openlab.ledger.nodes import Entry, Node, digest
 from openlab.sandbox.compute.remote import Compute, is_sandboxed
 from openlab.studies.data.vault import Opened
@@ -28,11 +28,10 @@ from openlab.studies.running.failures import Purpose, Reason, RunFailure
 from openlab.studies.trials import start
 from openlab.studies.trials.references import Side
 from openlab.supervisor.jobs import manager
-from openlab.supervisor.jobs.execute import Executor
+from openlab.supervisor.jobs.execute import Executor, as_failure
 from openlab.supervisor.research import applying, datasets, unseen
 from openlab.supervisor.research.context import Research
 from openlab.supervisor.research.unseen import Contender
-from openlab.supervisor.tree.runtime import log
 
 if TYPE_CHECKING:
     from openlab.studies.looks import rows as laid_out
@@ -60,12 +59,8 @@ async def take(
                 await manager.end_and_discard(folder)
             scores["sandboxed"] = is_sandboxed(compute)
             ledger.append(LOOKED.entry(look.topic, {**scores, **_about(look), "look": look.id}))
-        except RunFailure as failure:
-            _fail(research, look, failure)
         except Exception as error:
-            log.exception("%s failed", look.id)
-            fault = as_refusal(error, "in .openlab/supervisor.log")
-            _fail(research, look, failures.judged(fault, Purpose.LOOK))
+            _fail(research, look, as_failure(error, Purpose.LOOK, look))
 
     research.runtime.start(see_through)
     await research.runtime.until(lambda: count.outcome(ledger, look))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from openlab.errors import as_refusal
 from openlab.ledger.nodes import Node
 from openlab.sandbox.compute import remote
 from openlab.studies.looks import retests
@@ -23,13 +22,12 @@ from openlab.studies.running import failures
 from openlab.studies.running.failures import Purpose, Reason, RunFailure
 from openlab.studies.trials.references import Side
 from openlab.supervisor.jobs import manager
-from openlab.supervisor.jobs.execute import Executor
+from openlab.supervisor.jobs.execute import Executor, as_failure
 from openlab.supervisor.jobs.placing import Placer
 from openlab.supervisor.research import applying, reruns, unseen
 from openlab.supervisor.research.attempts import Attempt
 from openlab.supervisor.research.context import Research
 from openlab.supervisor.research.unseen import Contender
-from openlab.supervisor.tree.runtime import log
 
 
 async def take(
@@ -70,12 +68,8 @@ def _begin(research: Research, attempt: Attempt, retest: Node[RetestData], place
                 finally:
                     await manager.end_and_discard(folder)
                 research.ledger.append(RETESTED.entry(retest.topic, {**scores, **_about(retest)}))
-            except RunFailure as failure:
-                _fail(research, retest, failure)
             except Exception as error:
-                log.exception("%s failed", retest.id)
-                fault = as_refusal(error, "in .openlab/supervisor.log")
-                _fail(research, retest, failures.judged(fault, Purpose.RETEST))
+                _fail(research, retest, as_failure(error, Purpose.RETEST, retest))
 
     research.runtime.start(see_through)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ import trio
 from typing_extensions import TypedDict
 
 from openlab.deferred import Deferred
-from openlab.errors import Refusal, as_refusal
+from openlab.errors import Refusal
 from openlab.json_types import Params
 from openlab.ledger.nodes import Node
 from openlab.ledger.record import Record
@@ -44,22 +45,30 @@ from openlab.studies.plans import seal
 from openlab.studies.plans.plan import Plan
 from openlab.studies.plans.seal import Code, Sealed
 from openlab.studies.proposals.approval import Approval
-from openlab.studies.running import environments, failures
+from openlab.studies.running import environments
 from openlab.studies.running import packages as installed
 from openlab.studies.running.failures import Purpose, RunFailure
 from openlab.studies.screening.withheld import HOLDS_ROWS
-from openlab.studies.trials import changes, code, count, edits, lineage, results, start
+from openlab.studies.trials import (
+    changes,
+    code,
+    count,
+    edits,
+    lineage,
+    results,
+    start,
+    written_seeds,
+)
 from openlab.studies.trials.params import parse, require_known
 from openlab.studies.trials.references import Side
 from openlab.supervisor.agent import prompts
 from openlab.supervisor.jobs import reads
-from openlab.supervisor.jobs.execute import cleaned, copies_in_reach
+from openlab.supervisor.jobs.execute import as_failure, cleaned, copies_in_reach
 from openlab.supervisor.jobs.placing import Placer
 from openlab.supervisor.research import evaluation_sets, news, starts, stopping
 from openlab.supervisor.research.attempts import Attempt
 from openlab.supervisor.research.context import Research
 from openlab.supervisor.tree.model import Agent
-from openlab.supervisor.tree.runtime import log
 
 if TYPE_CHECKING:
     from openlab.studies.trials import seeds as side_by_side
@@ -317,9 +326,8 @@ async def _against(
     """Its paired gains. A parent that failed gives way to its own, and at last to `start`."""
     ledger, name, metric = research.ledger, trial.data["study"], scores["metric"]
     first = ledger.last(START_RUN, name, scored=scores["scored"])
-    grew_from = trial.data["parent"]
-    while grew_from and ledger.last(FAILURE, trial=grew_from):
-        grew_from = ledger.get(grew_from, TRIAL).data["parent"]
+    forebears = islice(lineage.ancestry(ledger, trial), 1, None)
+    grew_from = next((n.id for n in forebears if not ledger.last(FAILURE, trial=n.id)), None)
     parent: Node[Scores] | None = first
     if grew_from:
         parent = ledger.last(RESULT, trial=grew_from, scored=scores["scored"])
@@ -406,12 +414,8 @@ def own(research: Research, trial: Node[TrialData], compute: Compute | None) -> 
                 commit = await trio.to_thread.run_sync(snapshots.commit, *taken)
                 scores = await _scores(research, trial, folder, compute)
                 outcome = scores, await _against(research, trial, scores)
-            except RunFailure as failure:
-                outcome = failure
             except Exception as error:
-                log.exception("%s failed", trial.id)
-                fault = as_refusal(error, "in .openlab/supervisor.log")
-                outcome = failures.judged(fault, Purpose.TRIAL)
+                outcome = as_failure(error, Purpose.TRIAL, trial)
             _record(research, trial, outcome, commit)
 
     research.jobs.expect(folder)
@@ -438,7 +442,26 @@ async def _scores(
         starts.record(research, study, scores)
     with research.jobs.until_cancelled(folder):
         await starts.ended(research, study)
-    return start.beside(scores, start.of(research.ledger, study))
+    scores = start.beside(scores, start.of(research.ledger, study))
+    reseeded = None if study.plan.evaluation.exact else await _reseeded(research, study, trial)
+    return {**scores, "reseeded": reseeded} if reseeded else scores
+
+
+async def _reseeded(research: Research, study: Sealed, trial: Node[TrialData]) -> str | None:
+    """Beside `start`, and beside the nearest forebear that kept to its seeds."""
+    ledger, earlier = research.ledger, [start.code(study)]
+    for each in islice(lineage.ancestry(ledger, trial), 1, None):
+        result = ledger.last(RESULT, trial=each.id)
+        if result and "reseeded" not in result.data and each.data["seal"] == study.seal.id:
+            earlier.append(Code(each.data["snapshot"], each.data["params"]))
+            break
+    own = Code(trial.data["snapshot"], trial.data["params"])
+    for old in earlier:
+        if found := await trio.to_thread.run_sync(
+            written_seeds.changed, research.objects, old, own
+        ):
+            return found
+    return None
 
 
 def _record(
