@@ -5,20 +5,23 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from openlab import files
-from openlab.errors import usage
+from openlab.errors import Refusal, usage
 from openlab.studies.competition import description
 from openlab.studies.competition.sample import Sample
-from openlab.studies.competition.terms import Layout, class_named, label
-from openlab.studies.data import columns, numbers, tables
+from openlab.studies.competition.terms import ByTime, Layout, class_named, label
+from openlab.studies.data import columns, dates, numbers, tables
 from openlab.studies.data.limits import bad_data
 from openlab.studies.data.tables import RawTable, folded
 from openlab.studies.statistics.metrics import METRICS
 
 _TABLE = r"\.((csv|tsv|jsonl)(\.gz)?|parquet|xlsx)"
 _OF_FILES = r"([_-]?(images?|files|audio))?/"
+_OF_TIME = re.compile(r"(?i:.*(date|time|year|month|week|day|period).*|ds|t)|.*DT")
+_LATEST = 0.7, 0.9  # The shares of the rows before the scored ones, and before the held-out ones.
 _POSITIVE = {"0 1": "1", "-1 1": "1", "false true": "true", "no yes": "yes", "n y": "y"}
 
 
@@ -38,7 +41,8 @@ def read(
     else:
         test_path = _find(folder, rf"test{_TABLE}", "test.csv")
     asked = tables.read(sample_path, encoding=encoding)
-    given = [] if train_files else list(tables.read(test_path, encoding=encoding).cells)
+    test = None if train_files else tables.read(test_path, encoding=encoding)
+    given = list(test.cells) if test else []
     sample = Sample(asked, _id_column(asked, given), encoding)
     sample.places(test_path)
     train = tables.read(train_path, [*given, *asked.cells], encoding=encoding)
@@ -48,7 +52,9 @@ def read(
         message = f"{test_path.name} has the target, {target}"
         raise bad_data(message, "Give the competition's public folder, or another --target.")
     metric = metric or description.metric_of(text)
+    by_time = _by_time(train, test, sample.id) if test else None
     has_ids = sample.id in given and sample.id in train.cells
+    is_dated = by_time is not None and by_time.time == sample.id
     return Layout(
         description=text,
         train=train_files or train_path,
@@ -58,11 +64,27 @@ def read(
         id=sample.id,
         target=target,
         metric=metric,
-        group=sample.id if has_ids else None,
+        group=sample.id if has_ids and not is_dated else None,
         positive=_positive(train, target, sample, metric, positive),
         unusable=[n for n in train.cells if n not in (*(given or [sample.id]), target)],
         encoding=encoding,
+        by_time=by_time,
     )
+
+
+def _by_time(train: RawTable, test: RawTable, id_: str) -> ByTime | None:
+    """On a random split, a model could fill in between days that it knows, and be chosen for it."""
+    found = []
+    for name in filter(train.cells.__contains__, test.cells):
+        is_named_so = name != id_ and _OF_TIME.fullmatch(name)  # Ids grow, whatever the times do.
+        if is_named_so or dates.are_most(train.cells[name]):
+            with suppress(Refusal):
+                past, later = (columns.as_times(table, name) for table in (train, test))
+                scored, held = (past.quantile(share, "higher") for share in _LATEST)
+                is_alike = (past.dtype.kind == "M") == (later.dtype.kind == "M")
+                if is_alike and past.min() < scored < held <= past.max() <= later.min():
+                    found.append((past.nunique(), name, dates.spelt(scored), dates.spelt(held)))
+    return ByTime(*max(found)[1:]) if found else None
 
 
 def write_usable(layout: Layout, path: Path) -> None:

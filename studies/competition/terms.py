@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import tomlkit
 
@@ -18,6 +18,14 @@ from openlab.studies.proposals.proposal import FILE, Proposal, Submission
 T = TypeVar("T")
 DESCRIPTION = "description.md"
 _KEPT_SHARE = 0.25  # Of the time, at most, for predicting the test rows.
+
+
+class ByTime(NamedTuple):
+    """Keys of a plan."""
+
+    time: str
+    validation_from: str
+    holdout_from: str
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Layout:
     positive: str | None
     unusable: list[str]  # Columns that only the training rows have.
     encoding: str | None
+    by_time: ByTime | None  # If the test rows come after the training rows.
 
 
 def label(value: object) -> str:
@@ -50,6 +59,14 @@ def class_named(name: str, classes: Sequence[T]) -> T | None:
         return meant
     alike = [each for each in classes if label(each) == label(name)]
     return alike[0] if len(alike) == 1 else None
+
+
+def split_by_time(plan: str, by_time: ByTime) -> str:
+    """The plan's text, with trials scored on later rows than they train on, as the test is."""
+    document, split = tomlkit.parse(plan), by_time._asdict()
+    document["data"]["time"] = split.pop("time")
+    document["split"] = {**split, "reserve": 0, "folds": 1, "seed": 0}
+    return document.as_string()
 
 
 def proposal(name: str, plan: Plan, submission: Submission, harness: str, budget_usd: float) -> str:

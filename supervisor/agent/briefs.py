@@ -12,7 +12,7 @@ from openlab.studies.plans.seal import Sealed
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.proposals.proposal import Branch, Proposal
 from openlab.studies.trials import outlook, results, start
-from openlab.supervisor.agent import prompts
+from openlab.supervisor.agent import network, prompts
 from openlab.supervisor.agent.runner import Runner
 from openlab.supervisor.gateway import hosts as listed
 from openlab.supervisor.tree.model import Agent
@@ -120,7 +120,7 @@ def _known(runner: Runner, study: Sealed) -> Iterator[list[str]]:
 
 
 def _surroundings(runner: Runner, left_out: Mapping[str, str]) -> Iterator[str]:
-    agent, hosts = runner.agent, runner.config.settings.sandbox.network
+    agent, hosts = runner.agent, network.listed_for(runner)
     if (minutes := runner.rules.minutes_left()) is not None:
         until = f" The night ends at {agent.lead.until['shown']}." if agent.lead.until else ""
         yield f"You have {formats.duration(minutes * 60)} to work.{until}"

@@ -32,6 +32,11 @@ def gateway(
     return Gateway(port, Relay(upstream, gate, home), Proxy(watcher, upstream.outbound))
 
 
+def listed_for(runner: Runner) -> list[str] | None:
+    approval = runner.runtime.approval_of(runner.agent)
+    return runner.config.hosts(is_competing=bool(approval and approval.proposal.submission))
+
+
 @dataclass(frozen=True)
 class _Closed:
     hosts: Callable[[], Hosts]
@@ -53,7 +58,7 @@ class _Listed:
         runner = self.runner
         grants = runner.runtime.ledger.nodes(HOST_GRANT, runner.agent.lead.id)
         granted = [*runner.harness.hosts, *(node.data["host"] for node in grants)]
-        return Hosts(runner.config.settings.sandbox.network, self.model_url, granted)
+        return Hosts(listed_for(runner), self.model_url, granted)
 
     def reached(self, host: str) -> bool:
         ledger, agent = self.runner.runtime.ledger, self.runner.agent.id

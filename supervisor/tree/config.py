@@ -74,6 +74,12 @@ class TreeConfig:
     def sandbox(self) -> Sandbox | None:
         return sandboxes.find(self.env)
 
+    def hosts(self, is_competing: bool = False) -> list[str] | None:
+        """Those that agents may reach, or None for the default list. That has the hosts on which a
+        public competition's answers lie."""
+        listed = self.settings.sandbox.network
+        return [] if listed is None and is_competing else listed
+
     def role(self, name: str) -> Role:
         if name not in self.roles:
             raise unknown("role", name, self.roles)

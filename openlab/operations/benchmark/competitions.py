@@ -124,7 +124,13 @@ async def _write(call: Served, name: str, flags: Json) -> list[str]:
     files.write(call.root / name / terms.DESCRIPTION, layout.description.encode())
     files.write(call.root / name / proposals.FILE, text.encode())
     left_out = ", ".join(layout.unusable)
-    return [f"Left out, since the test rows lack them: {left_out}."] if left_out else []
+    notes = [f"Left out, since the test rows lack them: {left_out}."] if left_out else []
+    if by_time := layout.by_time:
+        notes.append(
+            f"The test rows have a later {by_time.time}, so trials are scored on the rows from "
+            f"{by_time.validation_from}, and those from {by_time.holdout_from} are held out."
+        )
+    return notes
 
 
 async def _write_study(call: Served, name: str, layout: Layout, flags: Json) -> None:
@@ -151,6 +157,9 @@ async def _write_study(call: Served, name: str, layout: Layout, flags: Json) -> 
         reserved_share=0,
         **{flag: flags[flag] for flag in ("trials", "command", "python", "encoding")},
     )
+    if layout.by_time:
+        plan = call.root / name / plans.FILE
+        files.write(plan, terms.split_by_time(plan.read_text("utf-8"), layout.by_time).encode())
 
 
 async def submit(call: Served, name: str, out: Path, seconds: float) -> Submitted:

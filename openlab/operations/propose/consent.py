@@ -73,7 +73,7 @@ def of_proposal(pending: Pending, config: TreeConfig, objections: Sequence[Objec
     lines += _of_objections(objections, terms.start_from)
     lines += [line for name in data["payers"] for line in payment(config, name)]
     lines += [] if data["payers"] else ["Pays: nobody, since no agent has a model"]
-    lines += [*exposure(config), *_of_script(plan, pending.checked)]
+    lines += [*exposure(config, bool(proposal.submission)), *_of_script(plan, pending.checked)]
     lines += [*plan.kind.terms(plan), *plan.kind.cautions(plan)]
     lines += [line for each in pending.to_read.items() for line in _of_a_file(*each)]
     return [*lines, f"Reason: {data['reason']}"]
@@ -179,7 +179,7 @@ def cautions(config: TreeConfig, harness: Harness) -> list[str]:
     return lines
 
 
-def exposure(config: TreeConfig) -> list[str]:
+def exposure(config: TreeConfig, is_competing: bool = False) -> list[str]:
     if config.sandbox is None:
         return [
             f"NOT SANDBOXED: {sandboxes.why_none(config.env)}. Agents and study code run "
@@ -187,9 +187,9 @@ def exposure(config: TreeConfig) -> list[str]:
             "  their CLIs are held to the budget, but their shells can read your keys, reach any "
             "host, and ask a model unmetered",
         ]
-    extra = config.settings.sandbox
+    extra, hosts = config.settings.sandbox, _of_hosts(config.hosts(is_competing))
     return [
-        f"Sandbox: {config.sandbox.name}. Agents may reach {_of_hosts(extra.network)}.",
+        f"Sandbox: {config.sandbox.name}. Agents may reach {hosts}.",
         *(f"  NOT PROTECTED: {name}" for name, it in config.sandbox.protections.items() if not it),
         *([f"  agents may also read {', '.join(extra.read)}"] if extra.read else []),
         *([f"  agents may also write {', '.join(extra.write)}"] if extra.write else []),

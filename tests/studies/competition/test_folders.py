@@ -112,3 +112,19 @@ def test_test_files_are_found_by_the_samples_ids(tmp_path):
 def test_a_folder_that_cannot_be_entered_says_why(tmp_path, target, answers, test, metric, why):
     with pytest.raises(Refusal, match=why):
         layout.read(folder_of(tmp_path, target, answers, test), None, metric, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "times", "found"),
+    [
+        ("sold", pd.date_range("2020-01-01", periods=102), ("sold", "2020-03-11", "2020-03-31")),
+        ("Year", range(1900, 2002), ("Year", "1970", "1990")),
+        ("Year", [*range(1900, 2000), 1950, 2001], None),
+        ("row", range(102), None),
+    ],
+)
+def test_rows_are_split_by_time_only_if_the_test_rows_are_later(tmp_path, name, times, found):
+    rows = pd.DataFrame({"id": [f"r{n}" for n in range(102)], name: times, "y": 1.5})
+    train, test = rows[:100].sample(frac=1, random_state=0), rows[100:].drop(columns="y")
+    folder = competitions.write(tmp_path / "c", train, test, test[["id"]].assign(y=0))
+    assert layout.read(folder, None, None, None).by_time == found

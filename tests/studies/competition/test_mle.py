@@ -12,6 +12,7 @@ from openlab.ledger.gate import Ledger
 from openlab.ledger.nodes import Entry
 from openlab.studies.guards import GUARDS
 from tests.support import competitions
+from tests.support.messages_api import shell, steps
 
 # Guesses the high as the low plus `gap`. On the test rows alone, it can be told to go wrong.
 TRAIN = """
@@ -66,6 +67,20 @@ def test_one_signature_leads_to_a_valid_submission_that_has_learnt_something(lab
     assert lab.nodes("submission")[0].seq < lead.seq and not lab.nodes("look")
     assert lab.agent(lead.id)["budget_usd"] == 2
     assert lab.nodes("approval")[0].at < lead.data["until"]["at"] - 45 * 60 < lead.at
+
+
+def test_a_forecast_is_scored_on_later_rows_and_its_agents_reach_no_host(lab, claude):
+    days = pd.concat(competitions.seattle()).drop(columns="Day").sort_values("date")
+    train, test = days[:400], days[400:].drop(columns="temp_max")
+    public = competitions.write(lab.home / "later", train, test, test[["date"]].assign(temp_max=0))
+    fetch = "python -c 'import urllib.request as web; web.urlopen(\"http://github.com\")'"
+    claude.script = steps(shell(fetch))
+    done = lab.signed("benchmark mle --competition seattle --harness claude --data", public)
+    assert list(submitted(done).date) == list(test.date)
+    shown = pd.read_csv(lab.root / ".openlab/exploration/mle-seattle.csv")
+    assert sorted(shown.date) == list(pd.to_datetime(train.date[:280]).astype(str))
+    assert "Agents may reach no host." in lab.screen
+    assert "403" in claude.requests[1].results[0] and not lab.nodes("host")
 
 
 def test_the_sealed_rule_selects_and_nothing_done_afterwards_changes_it(lab, answers):
