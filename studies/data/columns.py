@@ -45,6 +45,11 @@ def likely_time(table: RawTable) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
+def as_times(table: RawTable, name: str) -> pd.Series:
+    """The column, as a plan that named it for its `time` would read it."""
+    return _Reader(table, Data(target=""), Settled()).time(name, None)
+
+
 def kinds(frame: pd.DataFrame) -> dict[str, str]:
     """What later rows must be read as, to go with these."""
     names = {"i": "number", "f": "number", "b": "flag", "M": "time"}

@@ -59,6 +59,8 @@ def materialise(
     objects, reader = Objects(workspace.objects), sources.Reader(workspace, plan)
     rows, data_id, how = _split(reader, reader.whole(name, source), binding, METHOD)
     split.require_rankable(rows, plan)
+    if reader.files and plan.has_classes and not plan.data.mixed_formats:
+        _require_formats_tell_nothing(rows[PATH], rows[plan.data.target], name)
     research, held = (rows[(rows[FOLD] == HOLDOUT) == is_held] for is_held in (False, True))
     del rows
     exploration, staged = split.plain(research[research[FOLD] == EXPLORATION]), {}
@@ -93,6 +95,21 @@ def materialise(
         timeline = Timeline.of(research, plan.data.time, plan.data.group)
         data["has_gaps"], data["season"] = not timeline.is_as_rows(), timeline.season
     return data
+
+
+def _require_formats_tell_nothing(names: pd.Series, classes: pd.Series, study: str) -> None:
+    """A copy must keep its extension, and its first bytes would say the same."""
+    counts = classes.groupby(names.str.partition(".")[2]).value_counts()
+    missed = len(classes) - classes.value_counts().max()  # By always saying the commonest class.
+    right = counts.groupby(level=0).max().sum()
+    if missed - (len(classes) - right) >= max(missed / 10, 2 * len(classes) ** 0.5):
+        found = ", ".join(f".{each}" for each in counts.index.unique(0)[:5])
+        raise bad_data(
+            f"the files' extensions ({found}) alone give the class of {right / len(classes):.0%} "
+            "of them, so code could score well without looking at what they hold",
+            "Save them all in one format, with one extension. If the format is fair evidence, "
+            f"add mixed_formats = true under [data] in {study}/study.toml.",
+        )
 
 
 def _searched(research: pd.DataFrame) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
@@ -42,11 +43,13 @@ FILE = "study.toml"
 UNSET_SEASON = 7  # What a stored plan has, if its file left the season to the data.
 START = "start"  # The code as it was sealed: a baseline of every study.
 SEEDS_MAX = 10
-METRIC_NAME = r"^[A-Za-z][\w./-]{0,99}$"
+# Compiled, so that pydantic uses `re`. Its own engine takes 35 ms over a counted `\w`.
+METRIC_NAME = re.compile(r"^[A-Za-z][\w./-]{0,99}\Z")
 WALL_SECONDS = "wall_seconds"  # The metric that is Openlab's own timing of a command.
 ABOUT_ROWS = "command that is about rows"
 # Keys that a stored plan has only if they are set, by their table.
 _STORED_IF_SET = {
+    "data": ("mixed_formats",),
     "evaluation": ("judge", "judge_gpus", "private", "reserve", "holdout", "exact", "bounds"),
     "run": ("edit", "must_pass", "timed", "stop_early", "install"),
 }
@@ -94,6 +97,7 @@ class Data(Table):
     file: str | None = None  # Relative to the study's folder, as is the recipe.
     recipe: str | None = None
     labels: str | None = None  # For a folder: a table of its files.
+    mixed_formats: bool = False  # Its files' extensions may tell their classes.
     sheet: str | None = None
     encoding: Encoding | None = None  # Of a table that is not UTF-8, UTF-16 or cp1252.
     dates: Literal["dmy", "mdy", "ymd"] | None = None
@@ -189,10 +193,10 @@ class Run(Table):
 class Plan(Table):
     study: About
     data: Data = Data(target="")  # A kind that has no rows leaves it so.
-    split: Split = Split()
+    split: Split = Field(default_factory=Split)
     evaluation: Evaluation
-    budget: Budget = Budget()
-    run: Run = Run()
+    budget: Budget = Field(default_factory=Budget)
+    run: Run = Field(default_factory=Run)
     params: dict[str, Param] = Field(default_factory=dict)
 
     @property

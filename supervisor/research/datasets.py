@@ -16,6 +16,7 @@ from openlab.ledger.nodes import KEY, Node
 from openlab.sandbox.compute.local import Local
 from openlab.studies.data import identity, linking, links, misread, places, vault
 from openlab.studies.data.places import source_path
+from openlab.studies.kinds.replication.nodes import REPLICATION_ROWS
 from openlab.studies.nodes import (
     AMENDMENT,
     DATASET,
@@ -33,8 +34,10 @@ from openlab.supervisor.research.context import Research
 
 if TYPE_CHECKING:
     from openlab.studies.data import materialise, sources
+    from openlab.studies.kinds.replication import rows as replicated
 else:
     materialise = Deferred("openlab.studies.data.materialise")
+    replicated = Deferred("openlab.studies.kinds.replication.rows")
     sources = Deferred("openlab.studies.data.sources")
 
 LOCK = "datasets"  # One for all studies, since each must see how the others were split.
@@ -131,6 +134,8 @@ async def split(
     async with _table(research, name, plan, compute) as (table, recipe):
         given = workspace, name, plan, table, binding, lapsed, pinned(research)
         rows = await research.workers.call(materialise.materialise, *given, may_link=may_link)
+    if shown := ledger.nodes(REPLICATION_ROWS):
+        await research.workers.call(replicated.require_unshown, workspace, rows, shown)
     data: DatasetData = {**about, **rows}
     return {**data, "recipe": recipe} if recipe else data
 

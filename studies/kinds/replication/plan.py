@@ -111,7 +111,7 @@ class ReplicationPlan(Table):
     check: list[Check] = Field(min_length=1)
     left_out: list[LeftOut] = Field(default_factory=list)
     replicator: Replicator | None = None
-    run: Run = Run()
+    run: Run = Field(default_factory=Run)
 
     @property
     def has_classes(self) -> bool:

@@ -14,9 +14,9 @@ from openlab.studies.data import columns, identity, recognition, tables
 from openlab.studies.data.limits import bad_data
 from openlab.studies.data.materialise import load, to_bytes
 from openlab.studies.data.split import SCORED
-from openlab.studies.kinds.replication.nodes import Fold, StagedRows
+from openlab.studies.kinds.replication.nodes import Fold, ReplicationRowsData, StagedRows
 from openlab.studies.kinds.replication.plan import ReplicationPlan, Split
-from openlab.studies.nodes import RowsData
+from openlab.studies.nodes import HeldRows, RowsData
 from openlab.studies.plans.plan import Data
 from openlab.workspace import Workspace
 
@@ -61,6 +61,23 @@ def _require_open(
             raise bad_data(
                 f"{withheld:,} of these rows are withheld by the study {identity.study_of(node)}",
                 "Replicate in a workspace of its own.",
+            )
+
+
+def require_unshown(
+    workspace: Workspace, about: HeldRows, shown: Sequence[Node[ReplicationRowsData]]
+) -> None:
+    """The other way round: a new study cannot hold out rows that a replication has shown."""
+    objects = Objects(workspace.objects)
+    for node in shown:
+        fold = node.data["folds"][0]
+        scored = load(objects, fold["predict"]).join(load(objects, fold["truth"]))
+        frame = pd.concat([load(objects, fold["train"]), scored], ignore_index=True)
+        is_held, is_sure = recognition.held(workspace, frame, about)
+        if is_sure and is_held.any():
+            raise bad_data(
+                f"the replication {node.topic} shows agents rows that this study would hold out",
+                "Make the study in a workspace of its own.",
             )
 
 

@@ -48,6 +48,15 @@ def test_files_are_copied_under_names_that_hide_their_label(shelf):
     assert {path.name for path in shelf.root.glob(".openlab/exploration/*/*")} == shown
 
 
+def test_formats_that_tell_the_class_are_refused_unless_the_plan_allows_them(shelf):
+    by_class = [name.replace(".PNG", ".jpg") if "cat" in name else name for name in NAMES]
+    with pytest.raises(Refusal, match=r"\(.jpg, .png\) alone give the class of 100%"):
+        add(shelf, folder := folder_of(shelf, by_class))
+    assert add(shelf, folder, mixed_formats=True)["rows"] == 50
+    by_lot = [f"{kind}/{kind}{n}.{'jpg' if n % 3 else 'png'}" for kind in "ab" for n in range(25)]
+    assert add(shelf, folder_of(shelf, by_lot, "mixed"))["rows"] == 50
+
+
 def test_a_changed_file_is_caught_even_with_its_size_and_time_put_back(shelf):
     made = add(shelf, folder_of(shelf))
     link = staged(shelf, made, "research")[0]

@@ -118,6 +118,18 @@ def test_data_comes_by_its_hash_and_code_never_holds_a_scored_target(lab, indexe
     assert (row["ours"], row["verdict"], answer["trials"]["used"]) == (87.5, "supported", 2)
 
 
+def test_a_study_cannot_hold_out_rows_that_a_replication_has_shown(lab, plan, p):
+    rows = "".join(f"{n},{n * n % 41},{n % 7}\n" for n in range(100))
+    lab.write("shown.csv", f"a,b,y\n{rows}")
+    plan["data"] = {"file": "../shown.csv", "target": "y"}
+    plan["split"] = {"kind": "none", "why": "x"}
+    lab.write(f"{p}/study.toml", tomlkit.dumps(plan))
+    lab.signed(f"replicate approve {p} --reason x")
+    lab.ok("study new later --template tabular --data shown.csv --target y")
+    assert f"the replication {p} shows" in lab.refused("study materialise later")["message"]
+    assert "later" not in {node.topic for node in lab.nodes("dataset")}
+
+
 def test_a_replication_cannot_show_rows_that_a_study_withholds(lab, plan, p):
     quick_study(lab)
     lab.ok("study materialise s")
