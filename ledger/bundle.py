@@ -167,18 +167,18 @@ class Mirror:
 
     _manifest: Manifest  # As it was last written.
 
-    def __init__(self, folder: Path, record: Record) -> None:
-        self.folder, self._record = folder, record
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self._hasher = hashlib.sha256()
         self._as_left: tuple[int, int] | None = None
 
-    def catch_up(self) -> None:
+    def catch_up(self, record: Record) -> None:
         """Raises `Refusal` if the folder holds anything but an earlier part of this record."""
         as_left, self._as_left = self._as_left, None
         if as_left is None or as_left != self._as_found():  # Git may have put another in its place.
-            self._write_whole()
-        elif self._manifest["nodes"] < self._record.head()[0]:
-            self._extend()
+            self._write_whole(record)
+        elif self._manifest["nodes"] < record.head()[0]:
+            self._extend(record)
         self._as_left = self._as_found()
 
     def _as_found(self) -> tuple[int, int] | None:
@@ -188,15 +188,15 @@ class Mirror:
             return None
         return status.st_size, status.st_mtime_ns
 
-    def _write_whole(self) -> None:
-        write(self.folder, self._record, {}, with_record=True)
+    def _write_whole(self, record: Record) -> None:
+        write(self.folder, record, {}, with_record=True)
         self._manifest = json.loads((self.folder / MANIFEST).read_bytes())
         self._hasher = hashlib.sha256()
-        for each in lines(self._record):
+        for each in lines(record):
             self._hasher.update(each)
 
-    def _extend(self) -> None:
-        record, manifest, had = self._record, self._manifest, self._manifest["nodes"]
+    def _extend(self, record: Record) -> None:
+        manifest, had = self._manifest, self._manifest["nodes"]
         for name, text in code(record, had):
             if name not in manifest["files"]:
                 manifest["files"][name] = put(self.folder / name, [text])

@@ -26,6 +26,7 @@ from openlab.supervisor.tree.tools import narrowed
 _BUILD = build.identity()  # As the supervisor starts, since its files may later be replaced.
 _SHAPE = {"operation": str, "arguments": dict, "env": dict, "cwd": str, "session": str, "act": dict}
 _TRIES_FOR_ROOM = 3
+_URGENT = ("agent ", "session ", "supervisor ")  # Their answers wait for no mirror.
 _EVERY_AGENT = ("context", "agent_whoami", "inbox", "inbox_request")
 
 
@@ -63,6 +64,8 @@ async def answer(supervisor: Supervisor, agent: Agent | None, request: Json) -> 
         actor = agent.id if agent else USER
         refusals.log(supervisor.runtime.workspace, actor, str(request.get("operation")), refusal)
         said = {"ok": False, "error": refusal.to_json()}
+    if agent is None and not str(request.get("operation")).startswith(_URGENT):
+        await supervisor.mirror.current()  # The person's next command may commit it.
     # The command is told of the tools, since its renderers add hints of their own.
     return said if tools is None else {**hints.answer(said, tools), "tools": tools}
 

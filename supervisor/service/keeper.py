@@ -1,4 +1,4 @@
-"""The keeper: a small process that starts the next supervisor when one dies with agents at work.
+"""The keeper: a small process that starts the next supervisor when one dies in mid-work.
 
     python -m openlab.supervisor.service.keeper ROOT WAIT_S
 

@@ -1,4 +1,6 @@
-"""The supervisor's side of the keeper: one is there for as long as any agent has a runner."""
+"""The supervisor's side of the keeper: one is there for as long as any agent has a runner, or a
+look is under way, whose rows the next supervisor must take off the disk.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +16,7 @@ import trio
 
 from openlab.ledger.nodes import Node
 from openlab.sandbox.processes import exit_of
+from openlab.studies.nodes import LOOK, LOOK_FAILURE, LOOKED
 from openlab.supervisor.agent import steps
 from openlab.supervisor.agent.agents import Agents
 from openlab.supervisor.service import keeper
@@ -28,13 +31,14 @@ class Keeping:
         self._runtime, self._runners = agents.runtime, agents.runners
         self._wanted = self._runtime.workspace.root / keeper.WANTED
         self._keeper: subprocess.Popen[bytes] | None = None
+        self._looks: set[str] = set()
         self._runtime.ledger.subscribe(self._on_node)
 
     async def run(self) -> None:
         """Unless it is dismissed, the keeper stays, and acts once this process is gone."""
         runtime = self._runtime
         while not runtime.stopping.is_set():
-            await runtime.until(lambda: self._runners)
+            await runtime.until(lambda: self._runners or self._looks)
             try:
                 await self._keep()
             except OSError as error:
@@ -52,12 +56,18 @@ class Keeping:
 
     def _on_node(self, node: Node) -> None:
         """At once, so that whoever sees the last agent ended finds no keeper either."""
+        if LOOK.holds(node):
+            self._looks.add(node.id)
+        elif LOOKED.holds(node) or LOOK_FAILURE.holds(node):
+            self._looks.discard(node.data["look"])
+        elif not STATE.holds(node):
+            return
         runners = self._runners.values()
-        if self._keeper and STATE.holds(node) and not any(r.agent.is_live for r in runners):
+        if self._keeper and not (self._looks or any(r.agent.is_live for r in runners)):
             self.dismiss()
 
     async def _keep(self) -> None:
-        """Returns when the last agent has ended, or the keeper has."""
+        """Returns when the last agent and look have ended, or the keeper has."""
         runtime = self._runtime
         outages = (node.at for node in runtime.ledger.nodes(OUTAGE))
         wait_s, _ = steps.back_off(outages, time.time(), runtime.settings().limits)
@@ -81,7 +91,7 @@ class Keeping:
 
     async def _confide(self, pipe: IO[bytes]) -> None:
         runners, told = self._runners, set[str]()
-        while runners and not pipe.closed:
+        while (runners or self._looks) and not pipe.closed:
             for id_ in runners.keys() - told:
                 runner = runners[id_]
                 if runner.agent.parent is None and (secrets := runner.config.secrets):
@@ -90,7 +100,7 @@ class Keeping:
                         pipe.flush()
             told.clear()
             told.update(runners)
-            await self._runtime.until(lambda: runners.keys() != told)
+            await self._runtime.until(lambda: runners.keys() != told or not (told or self._looks))
 
     def _end_keeper(self) -> None:
         if self._keeper:

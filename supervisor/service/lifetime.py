@@ -23,7 +23,6 @@ from openlab.supervisor.agent.steps import End
 from openlab.supervisor.agent.watchdog import Watchdog
 from openlab.supervisor.research import datasets, trackers
 from openlab.supervisor.service import notices, recovery
-from openlab.supervisor.service.bundle_mirror import BundleMirror
 from openlab.supervisor.service.keeping import Keeping
 from openlab.supervisor.service.machine import awake, disk, hosts, runaways
 from openlab.supervisor.service.supervisor import Doors, Supervisor
@@ -76,9 +75,9 @@ async def serve(
         ledger = Ledger(workspace.ledger_file, guards, lease=held)
         stack.callback(ledger.close)
         async with trio.open_nursery() as nursery:
-            BundleMirror(workspace, ledger)
             supervisor = Supervisor(workspace, ledger, chosen, doors, nursery)
             runtime, agents = supervisor.runtime, supervisor.agents
+            nursery.start_soon(supervisor.mirror.run)
             await trio.to_thread.run_sync(sandboxes.find, os.environ)  # It is tried only once.
             await recovery.recover(supervisor)
             nursery.start_soon(datasets.find_flaws, supervisor.research, found := trio.Event())
@@ -171,6 +170,7 @@ async def _wind_up(supervisor: Supervisor, for_good: bool) -> None:
     for runner in agents.runners.values():
         runner.leave()
     await runtime.until(lambda: not agents.runners and not (for_good and supervisor.jobs))
+    await supervisor.mirror.current()
     with trio.move_on_after(2):  # For answers that are on their way out.
         while runtime.busy:
             await trio.sleep(0.02)

@@ -17,6 +17,7 @@ from openlab.supervisor.jobs.manager import Jobs
 from openlab.supervisor.jobs.workers import Workers
 from openlab.supervisor.research.agents import ResearchWork
 from openlab.supervisor.research.context import Research
+from openlab.supervisor.service.bundle_mirror import BundleMirror
 from openlab.supervisor.service.sockets import Lines, Listener
 from openlab.supervisor.service.soundness import Soundness
 from openlab.supervisor.spend.spending import Spending
@@ -44,6 +45,7 @@ class Supervisor:
         self.ledger, self.doors = ledger, doors
         self.soundness = Soundness(workspace, ledger)
         self.runtime = runtime = Runtime(workspace, ledger, settings, nursery)
+        self.mirror = BundleMirror(runtime)
         self.spending = Spending(runtime, lambda name: self.workers.call(prices.from_library, name))
         self.agents = Agents(runtime, self.spending, ResearchWork(lambda: self.research), self)
         self.jobs = Jobs(runtime, self.spending, self.agents.poke_all)

@@ -140,10 +140,11 @@ def test_a_look_that_is_cut_off_leaves_no_row_and_is_not_spent_twice(lab):
     supervisor.kill()
     until(lambda: not is_alive(supervisor))
     child.close()
+    until(lambda: lab.nodes("look-failure"), "the keeper, with no command to start a supervisor")
+    assert holders_of(lab, HELD) == []
+    until(lambda: not any(map(is_alive, started)))
     assert len(lab.nodes("look")) == 1 and not lab.nodes("looked")
     assert lab.refused(f"study look s --result {other}")["code"] == "looks-exhausted"
-    until(lambda: not any(map(is_alive, started)))
-    assert holders_of(lab, HELD) == []
     look = lab.signed(f"study look s --result {first}")
     assert (look["number"], look["looks"]["used"]) == (1, 1)
     assert lab.refused(f"study look s --result {first}")["code"] == "looks-exhausted"

@@ -45,11 +45,13 @@ def test_from_the_first_trial_to_an_adopted_branch_nothing_blocks_the_loop(lab):
     change(lab, "o/study.toml", params={"guess": 1}, run={"confirm_seeds": 2})
     change(lab, "o/proposal.toml", branch={"budget_usd": 0, "trials": 9, "search": {"guess": [7]}})
     commit_all(lab, "A project")
+    lab.configure(record={"mirror": True})
     lab.ok("supervisor stop")
     lab.watch_the_loop()
     result = lab.ok("study run o --set guess=6")["result"]
     snapshot = lab.nodes("trial")[0].data["snapshot"]
     assert Objects(lab.root / ".openlab/objects").path(snapshot).stat().st_size > LIMITS["bytes"]
+    assert len(list(lab.root.glob("openlab-record/code/*"))) > FILES
     assert lab.ok("study run o --set guess=6")["cached"]
     lab.signed("propose approve o --reason Tonight")
     lab.ok("propose execute o")
