@@ -69,24 +69,30 @@ def main(root: Path, detach: bool) -> None:
     workspace = Workspace(root)
     _collect_from_here_on()
 
-    def ready() -> None:
-        if detach:  # The starter is waiting for these to close.
-            log = os.open(
-                workspace.state / "supervisor.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600
-            )
-            os.dup2(log, 1)
-            os.dup2(log, 2)
-
+    # The starter waits for its pipes to close, so no process that starts meanwhile may inherit one.
+    starter = os.fdopen(os.dup(1), "w")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     try:
         if lifetime.take_lock(workspace):
+            if detach:
+                _print_to(workspace.state / "supervisor.log")
             doors = Doors(dispatch.answer, _serve_mcp)
-            trio.run(lifetime.serve, workspace, GUARDS, doors, ready, clock=SteadyClock())
+            trio.run(lifetime.serve, workspace, GUARDS, doors, starter.close, clock=SteadyClock())
     except Exception as error:
-        logging.exception("the supervisor failed")
-        where = f"printed by `python -m openlab.daemon {root}`"
-        print(json.dumps(as_refusal(error, where).to_json()), flush=True)
+        where = "in .openlab/supervisor.log" if detach else "printed above"
+        refusal = as_refusal(error, where)
+        if starter.closed or refusal.code == "bug":
+            logging.exception("the supervisor failed")
+        said = json.dumps(refusal.to_json())
+        print(said, file=sys.stdout if starter.closed else starter, flush=True)
         sys.exit(1)
+
+
+def _print_to(log: Path) -> None:
+    opened = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    for stream in (1, 2):
+        os.dup2(opened, stream)
+    os.close(opened)
 
 
 if __name__ == "__main__":

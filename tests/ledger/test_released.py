@@ -1,5 +1,6 @@
 """What an earlier release stored opens whole."""
 
+import os
 import re
 import sqlite3
 import subprocess
@@ -39,6 +40,13 @@ def test_a_released_workspace_verifies_reads_and_goes_on(lab, format_):
     fourth = lab.ok("study run s --set slope=1.9")
     assert fourth["trial"] == 4
     assert lab.signed("study look s --result", fourth["result"])["metrics"]["mae"]["value"] < 1
+
+
+def test_the_first_command_does_not_wait_for_the_worker_that_reads_its_rows_again(lab):
+    released.unpack(lab.root.parent)
+    lab.ok("supervisor start")
+    (worker,) = lab.supervisor().children()
+    assert os.readlink(f"/proc/{worker.pid}/fd/2") == str(lab.root / ".openlab/supervisor.log")
 
 
 @pytest.mark.parametrize("format_", range(1, FORMAT + 1))
