@@ -79,7 +79,7 @@ def _copies(lab: Lab) -> Iterator[Comparison]:
     first_s = _seconds(copy)
     ours_s, git_s = medians_s(copy, worktree, rounds=3)
     yield Comparison("an agent's copy / git worktree add", ours_s, git_s, "s", at_most=1.5)
-    yield Comparison("the first of them, which compresses every file", first_s, git_s, "s")
+    yield Comparison("the first of them", first_s, git_s, "s")
     sizes = _megabytes(lab.copy_of(agents[-1])), _megabytes(lab.home / "tree0")
     yield Comparison("the room that they take", *sizes, "MB", at_most=1.5)
 

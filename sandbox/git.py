@@ -14,6 +14,7 @@ from typing import IO, NamedTuple
 
 from openlab.errors import Refusal
 
+_SETTINGS = ("core.fsync=objects", "pack.compression=1", "checkout.workers=0")  # On all cores.
 _SPECIAL = re.compile(rb"[^\w./-]")
 
 
@@ -44,7 +45,7 @@ def program() -> str:
 def run(repository: Path, *arguments: str, stdin: bytes | IO[bytes] = b"") -> bytes:
     env = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "PATH": os.defpath}
     text, file = (stdin, None) if isinstance(stdin, bytes) else (None, stdin)
-    command = [program(), "-c", "core.fsync=objects", "-c", "pack.compression=1", *arguments]
+    command = [program(), *(word for each in _SETTINGS for word in ("-c", each)), *arguments]
     done = subprocess.run(
         command, cwd=repository, env=env, input=text, stdin=file, capture_output=True
     )

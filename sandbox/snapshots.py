@@ -116,8 +116,9 @@ def _commit(
         if not (store / "HEAD").exists():
             git.init(store, "--bare")
         note, tree, old, kept = store / f"{os.path.dirname(branch)}.json", None, {}, dict(manifest)
-        with suppress(OSError, ValueError):
-            last, listed = json.loads(note.read_bytes())
+        with suppress(OSError, ValueError):  # The first copy has much in common with a snapshot.
+            like = note if note.exists() else min(store.glob("*.json"))
+            last, listed = json.loads(like.read_bytes())
             tree, old = git.run(store, "rev-parse", f"{last}^{{tree}}").decode().strip(), listed
         changed = patches.changed(old, manifest)
 
@@ -130,6 +131,6 @@ def _commit(
                     yield path, git.File(path, content, manifest[path]["executable"])
 
         made = git.commit(store, branch, tree, changes(), message)
-        if changed:
+        if changed or not note.exists():
             note.write_text(json.dumps([made, kept]))  # If it is torn, all is read again.
     return made
