@@ -1,6 +1,8 @@
 """The first view of a large lab beside a small one's, and how soon an event is in the page."""
 
 import json
+import os
+import shutil
 import statistics
 import time
 from collections.abc import Iterator
@@ -16,6 +18,7 @@ from openlab.ledger.nodes import Entry
 from openlab.workspace import Workspace
 from tests.support.browser import Show, chromium
 
+_EVENTS = 80  # They span one of the checks of the chain that the server makes now and then.
 _SEEN_AT = """text => new Promise(done => {
   const look = () => document.body.textContent.includes(text) && done(Date.now());
   const changes = {subtree: true, childList: true, characterData: true};
@@ -33,8 +36,16 @@ def _served(agents: int, nodes: int) -> Iterator[tuple[Show, Ledger, list[str]]]
         with closing(Ledger(workspace.ledger_file, kinds)) as ledger:
             ids = _fill(ledger, agents, nodes)
             _write_logs(workspace, ids)
+            _pass_for_a_supervisor(workspace)
             with closing(Show(lab)) as show:
                 yield show, ledger, ids
+        shutil.rmtree(workspace.sockets)
+
+
+def _pass_for_a_supervisor(workspace: Workspace) -> None:
+    """This process writes the record in its place. Nothing else ever writes one."""
+    files.write(workspace.state / "supervisor.lock", f"{os.getpid()}\n".encode())
+    files.write(workspace.sockets / "workspace", b"")
 
 
 def _fill(ledger: Ledger, agents: int, nodes: int) -> list[str]:
@@ -86,10 +97,12 @@ def run() -> Iterator[Comparison]:
 
         (show, ledger, ids), page, delays = large, browser.new_page(), []
         page.goto(show.url)
-        for n in range(20):
+        for n in range(_EVENTS):
             page.evaluate(f"text => void (window.seen = ({_SEEN_AT})(text))", f"event {n}.")
-            time.sleep(0.3 + n / 500)  # So that events fall on every part of the server's poll.
+            time.sleep(0.3 + n / 2000)  # So that events fall on every part of the server's poll.
             ledger.append(Entry("state", ids[1], {"state": "waiting", "reason": f"event {n}."}))
             written = time.time()
             delays.append(page.evaluate("window.seen") / 1000 - written)
-        yield Comparison("slowest of 20 events to the page / its limit", max(delays), 0.25, "s", 1)
+        yield Comparison(
+            f"slowest of {_EVENTS} events to the page / its limit", max(delays), 0.25, "s", 1
+        )

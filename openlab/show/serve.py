@@ -31,8 +31,9 @@ def show(client: Client, port: float | None, at: str | None) -> Iterator[Address
     os.chdir(client.root)  # The paths that a page sends start there.
     source = Source(Workspace(Path(client.root)), at)
     try:
-        with source.reading():  # So that the first page finds the tree built.
+        with source.reading():  # So that the first page finds the tree built and checked.
             pass
+        source.require_sound()
     except Refusal as refusal:
         if refusal.code != "record-altered":  # That, the pages can say.
             raise

@@ -7,10 +7,12 @@ import pytest
 from openlab.errors import Refusal
 from openlab.ledger import soundness, verify
 from openlab.ledger.nodes import Entry
+from openlab.operations.show import source
 from openlab.operations.show.source import Source
 from openlab.show import pages
 from openlab.show.links import Links
 from openlab.workspace import Workspace
+from tests.support.lab import until
 from tests.support.ledgers import open_ledger
 from tests.support.studies import quick_proposal
 from tests.support.tampering import cut, tamper
@@ -67,6 +69,21 @@ def test_a_long_chain_is_checked_again_only_after_a_change(tmp_path, monkeypatch
     verify.damage_mark(workspace.ledger_file).write_text("a verification failed")
     soundness.require_sound(workspace, env)
     assert len(checks) == 2
+
+
+def test_a_page_on_a_live_record_checks_it_again_before_its_last_check_lapses(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(soundness, "SHORT_NODES", 1)
+    monkeypatch.setattr(Source, "_is_served", lambda _: True)
+    monkeypatch.setattr(source, "_SOUND_S", 1000)
+    workspace, _ = written(tmp_path)
+    (page := Source(workspace)).require_sound()
+    DAMAGE["edited"](workspace.ledger_file)
+    page.require_sound()
+    monkeypatch.setattr(source, "_SOUND_S", 4000)  # Of which less than a third is left.
+    with pytest.raises(Refusal, match="record-altered"):
+        until(page.require_sound)
 
 
 def test_no_door_shows_an_altered_score_and_all_name_a_lost_file(lab, monkeypatch):

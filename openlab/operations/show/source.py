@@ -73,7 +73,7 @@ class Source:
         self._head = (0, NO_HASH)
         self._sound = (0.0, "")  # Until when the last check stands, and under which mark of damage.
         self._verification: Verification | None = None
-        self._lock, self._verifying = threading.Lock(), threading.Lock()
+        self._lock, self._verifying, self._checking = (threading.Lock() for _ in range(3))
 
     @contextmanager
     def reading(self) -> Iterator[Reading]:
@@ -88,14 +88,28 @@ class Source:
             yield reading
 
     def require_sound(self) -> None:
-        """While a supervisor writes a long record, checking it at every event would be too slow."""
+        """While a supervisor writes a long record, checking it at every event would be too slow.
+        So a check stands for a while, and the next is made before it lapses, beside the pages."""
         failed = soundness.version_of(damage_mark(self.workspace.ledger_file))
         until, failed_then = self._sound
-        if time.monotonic() < until and failed == failed_then and self._is_served():
-            return
-        self._sound = (0, failed)
+        left_s = until - time.monotonic()
+        if left_s <= 0 or failed != failed_then or not self._is_served():
+            self._sound = (0, failed)
+            self._check(failed)
+        elif left_s < _SOUND_S / 3 and self._checking.acquire(blocking=False):
+            threading.Thread(target=self._check_ahead, args=(failed,), daemon=True).start()
+
+    def _check(self, failed: str) -> None:
         if soundness.require_sound(self.workspace, os.environ) > soundness.SHORT_NODES:
             self._sound = (time.monotonic() + _SOUND_S, failed)
+
+    def _check_ahead(self, failed: str) -> None:
+        try:
+            self._check(failed)
+        except Refusal:  # The next page checks for itself, and says what is wrong.
+            self._sound = (0, failed)
+        finally:
+            self._checking.release()
 
     def damage(self) -> str | None:
         return noted_damage(self.workspace.ledger_file)
