@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -76,6 +77,7 @@ def noting_damage(record: Record) -> Iterator[None]:
         raise
 
 
+@functools.lru_cache(1)  # It is asked for at every write.
 def damage_mark(ledger_file: Path) -> Path:
     """What the last verification found wrong is kept in this file, until one passes."""
     return ledger_file.with_name("failed-verification")

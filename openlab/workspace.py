@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from openlab import wire
@@ -36,15 +37,15 @@ class Workspace:
             workspace.settings_file.write_text(NEW_SETTINGS)
         return workspace
 
-    @property
+    @cached_property
     def settings_file(self) -> Path:
         return self.root / wire.SETTINGS_FILE
 
-    @property
+    @cached_property
     def state(self) -> Path:
         return self.root / ".openlab"
 
-    @property
+    @cached_property
     def ledger_file(self) -> Path:
         return self.state / "ledger.sqlite"
 

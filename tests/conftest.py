@@ -6,6 +6,16 @@ from tests.support.lab import CLIS, Lab
 from tests.support.messages_api import MessagesApi
 from tests.support.responses_api import ResponsesApi
 
+LONG = (
+    "tests/supervisor/research/",
+    "tests/supervisor/service/",
+    "tests/pytorch/",
+    "tests/docs/",
+    "tests/cli/test_tour",
+    "tests/fuzz/",
+    "tests/sandbox/compute/",
+)
+
 
 @pytest.fixture
 def lab(tmp_path):
@@ -53,7 +63,11 @@ def model(request):
 
 
 def pytest_collection_modifyitems(items):
-    """Marks what `./dev quick` leaves out. A fixture that shares a lab takes `tmp_path_factory`."""
+    """Marks what `./dev quick` leaves out. A fixture that shares a lab takes `tmp_path_factory`.
+
+    The long files go first, so that no core is idle at the end.
+    """
+    items.sort(key=lambda item: not item.nodeid.startswith(LONG))
     for item in items:
         asked = set(item.fixturenames)
         shares_a_lab = "tmp_path_factory" in asked and "tmp_path" not in asked

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Or looking for cycles is a fifth of the rooms' import.
     words = sys.argv[1:]
     as_json = "--json" in words[: words.index("--") if "--" in words else None]
     try:
@@ -30,6 +32,7 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or the flush at exit would complain.
         status = 0
+    gc.freeze()  # So that the exit does not look for them either.
     sys.exit(status)
 
 

@@ -100,7 +100,7 @@ class Proposal(Table):
     proposal: Terms
     hypothesis: list[Hypothesis]
     branch: list[Branch]
-    climb: Climb = Climb()
+    climb: Climb = Field(default_factory=Climb)
     followups: Followups | None = None
     submission: Submission | None = None
 

@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from openlab.ledger.nodes import Node
 from openlab.ledger.record import Record
 from openlab.studies.claims import TrialVerdict
-from openlab.studies.data.split import UNIT
 from openlab.studies.looks import count as looks
 from openlab.studies.looks import retests
 from openlab.studies.nodes import (
@@ -22,6 +20,7 @@ from openlab.studies.nodes import (
     RESULT,
     RETEST,
     RETEST_FAILURE,
+    UNIT,
     Estimate,
     LookedData,
     ResultData,
@@ -123,6 +122,8 @@ class _Test:
         return metric.mean_loss(their_value) - metric.mean_loss(their_value + step)
 
     def _column(self, side: Side, name: str) -> np.ndarray:
+        import pyarrow.parquet as pq  # Only a study without a reserve needs it.
+
         content = io.BytesIO(self.record.objects.get(side.scores["losses"]))
         return np.asarray(pq.read_table(content, columns=[name])[name])
 

@@ -76,7 +76,7 @@ def _trial(knob, value):
     if knob != "a":
         return tool("study_run", name="o", set=[f"{knob}={value}"], about=about)
     edit = f"sed -i 's/^a = .*/a = {value}/' solve.py"
-    return shell(f"{edit} && openlab study run o --about '{about}' --json")
+    return shell(f"{edit} && echo '{about}' && openlab study run o --about '{about}' --json")
 
 
 def _climber(request):
@@ -96,10 +96,10 @@ def _kept(request, knob):
     """By the notebook, and then by each trial of this session that gained."""
     noted = re.findall(rf"Best is {knob} at (-?[\d.]+\d)", request.prompt)
     kept = float(noted[-1]) if noted else 0.0
-    calls = re.findall(rf"{knob} to (-?[\d.]+)", json.dumps(_own_turns(request)))
-    ran = [_parsed(r) for r in request.results if re.search('"against"|"error": ?{', r)]
-    for value, reply in zip(calls, ran, strict=False):
-        kept = float(value) if reply.get("ok") and not _has_lost(reply) else kept
+    for result in request.results:  # Not by the calls: one that a kill cuts off has no result.
+        if '"against"' in result and not _has_lost(reply := _parsed(result)):
+            echoed = re.search(r"\ba to (-?[\d.]+)", result)
+            kept = float(echoed[1] if knob == "a" else reply["data"]["params"][knob])
     return kept
 
 

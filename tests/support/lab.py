@@ -18,6 +18,7 @@ import tomlkit
 from cryptography.hazmat.primitives import serialization
 
 from openlab import wire
+from openlab.errors import Refusal
 from openlab.ledger import keys
 from openlab.ledger.record import Record
 from tests.support import declarations
@@ -232,10 +233,19 @@ class Lab:
     def supervisor(self):
         return psutil.Process(self.call("supervisor status")["pid"])
 
+    def _stop(self):
+        """As `supervisor stop` does, and in the usual case without another Python."""
+        try:
+            supervisor = psutil.Process(self.call("supervisor exit")["pid"])
+        except (OSError, AssertionError, psutil.Error, Refusal):
+            self.ok("supervisor stop")
+        else:
+            until(lambda: not is_alive(supervisor), "the supervisor to stop")
+
     def close(self):
         """Stop the supervisor. Returns what it logged, which should be nothing."""
         if (self.root / ".openlab").exists():
-            self.ok("supervisor stop")
+            self._stop()
         if not self.has_forged_nodes:
             faults = declarations.faults(self.root / ".openlab" / "ledger.sqlite")
             assert not faults, "nodes differ from their declarations:\n" + "\n".join(faults)

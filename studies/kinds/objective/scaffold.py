@@ -10,7 +10,6 @@ from pathlib import Path
 import tomlkit
 
 from openlab.errors import usage
-from openlab.studies.kinds.script import scaffold as script
 from openlab.studies.plans import interpreters, scaffold
 from openlab.studies.plans import plan as plans
 from openlab.studies.plans.plan import WALL_SECONDS
@@ -57,7 +56,7 @@ def texts(root: Path, name: str, order: Order) -> dict[str, str]:
         "must_pass": order.must_pass,
         "timed": order.timed or order.metric == WALL_SECONDS,
     }
-    resources = script.resources(order.shell)
+    resources = scaffold.cores_and_gpus(order.shell)
     evaluation["judge_gpus"] = resources["gpus"] if order.judge else 0
     first = (order.command or order.judge or "").strip() or "python"
     found = order.python or interpreters.find(root, first, order.shell)

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import tomlkit
 
 from openlab.errors import usage
-from openlab.sandbox import gpus
 from openlab.studies.kinds import tabular
-from openlab.studies.plans import interpreters, scaffold
+from openlab.studies.plans import fitting, interpreters, scaffold
 from openlab.studies.plans.plan import FILE, START, Plan, direction_needed
 from openlab.studies.plans.scaffold import Order, toml
 from openlab.studies.statistics.metrics import METRICS, Direction, implied_direction, key_of, words
 from openlab.tomlfile import TomlFile
-
-_CORES_MAX = 8
 
 
 def texts(root: Path, name: str, order: Order) -> dict[str, str]:
@@ -36,7 +31,7 @@ def texts(root: Path, name: str, order: Order) -> dict[str, str]:
         order = replace(
             order, metric=metric_named_by(source, bool(order.evaluator), order.direction)
         )
-    order, recipes = scaffold.with_data(root, name, order, tabular.__name__)
+    order, recipes = fitting.with_data(root, name, order, tabular.__name__)
     found = order.python or interpreters.find(root, command, order.shell)
     baselines = [START, *([] if own else order.kind.baselines)]
     scored_by = {"metric": order.metric, **({"direction": order.direction} if own else {})}
@@ -48,17 +43,12 @@ def texts(root: Path, name: str, order: Order) -> dict[str, str]:
         command=toml(command)
         + (f"\nedit = {tomlkit.item(order.edit).as_string()}" if order.edit else ""),
         python=interpreters.line(found),
-        **resources(order.shell),
+        **scaffold.cores_and_gpus(order.shell),
     )
     file = TomlFile(FILE, text, "usage")
     if problem := next(order.kind.problems(file, file.parse(Plan)), None):
         raise usage(problem.message, problem.fix)
     return {**recipes, FILE: text}
-
-
-def resources(shell: Mapping[str, str]) -> dict[str, int]:
-    cores = min(max((os.cpu_count() or 1) // 2, 1), _CORES_MAX)
-    return {"cores": cores, "gpus": min(len(gpus.visible(shell)), 1)}
 
 
 def metric_named_by(source: str, is_evaluator: bool, direction: Direction | None) -> str:

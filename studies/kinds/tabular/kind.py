@@ -26,7 +26,7 @@ class Tabular(ModelKind):
 
     def scaffold(self, root: Path, name: str, order: Order) -> dict[str, str]:
         from openlab.studies.models.scaffold import texts
-        from openlab.studies.plans.scaffold import with_data
+        from openlab.studies.plans.fitting import with_data
 
         order, recipes = with_data(root, name, order, __package__)
         return recipes | texts(

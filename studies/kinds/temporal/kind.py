@@ -69,7 +69,7 @@ class Temporal(ModelKind):
 
     def scaffold(self, root: Path, name: str, order: Order) -> dict[str, str]:
         from openlab.studies.models.scaffold import texts
-        from openlab.studies.plans.scaffold import with_data
+        from openlab.studies.plans.fitting import with_data
 
         # `--known` may be given once for each column, or with commas.
         known = dict.fromkeys(each.strip() for names in order.known for each in names.split(","))
