@@ -1,18 +1,14 @@
 """What a judged trial adds, beside `dvc exp run`; and a large call, beside a bare pipe."""
 
-import itertools
 import multiprocessing
-import subprocess
-import sys
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
-from pathlib import Path
 
 import numpy as np
 
-from bench.measure import PEERS, Comparison, medians_s, scratch_lab
+from bench import dvc
+from bench.measure import Comparison, medians_s, scratch_lab
 from tests.support.objectives import NEW, objective, score, trial, write_project
-from tests.support.scripts import commit_all, git
 
 _STAGES = """\
 stages:
@@ -44,35 +40,15 @@ def run() -> Iterator[Comparison]:
 
 def _a_trial() -> Comparison:
     """Each side runs the same two commands, with a new parameter each time."""
-    openlab, dvc = str(Path(sys.executable).with_name("openlab")), str(PEERS / "dvc")
     with scratch_lab() as ours, scratch_lab() as theirs:
         for lab in (ours, theirs):
             write_project(lab)
         ours.ok(f"study new o --template objective {NEW}")
-        theirs.write("dvc.yaml", _STAGES)
-        theirs.write("params.yaml", "guess: 0\n")
-        theirs.write(".gitignore", "guess.txt\n")
-        theirs.env |= {"DVC_NO_ANALYTICS": "1", "OPENLAB_OUT": ".", "OPENLAB_SEED": "0"}
-        git(theirs, "init", "-q")
-        for key, value in (("user.name", "bench"), ("user.email", "bench@localhost")):
-            git(theirs, "config", key, value)
-        subprocess.run([dvc, "init", "-q"], cwd=theirs.root, env=theirs.env, check=True)
-        commit_all(theirs, "The start")
-        guesses = (f"guess={number}" for number in itertools.count(1))
-
-        def side(lab, *words):
-            return lambda: subprocess.check_output(
-                [*words, next(guesses)], cwd=lab.root, env=lab.env
-            )
-
-        trial_s, dvc_s, bare_s = medians_s(
-            side(ours, openlab, "study", "run", "o", "--set"),
-            side(theirs, dvc, "exp", "run", "-q", "--set-param"),
-            side(theirs, "sh", "-c", 'python solve.py "$0" && python judge.py'),
-            rounds=7,
-        )
-    what = "added by a judged trial / by dvc exp run"
-    return Comparison(what, trial_s - bare_s, dvc_s - bare_s, "s", at_most=0.2)
+        theirs.env["OPENLAB_SEED"] = "0"
+        dvc.set_up(theirs, _STAGES, "guess", "guess.txt")
+        bare = ["sh", "-c", 'python solve.py "$0" && python judge.py']
+        added_s = dvc.added_s(ours, "o", theirs, bare, "guess")
+    return Comparison("added by a judged trial / by dvc exp run", *added_s, "s", at_most=0.2)
 
 
 def _echo(pipe: Connection) -> None:

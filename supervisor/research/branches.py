@@ -34,6 +34,11 @@ class BranchRules:
     def _runner(self) -> Runner:
         return self._research.agents.runners[self._agent.id]
 
+    @property
+    def _is_quiet(self) -> bool:
+        """No trial of its own, or of an agent below it, is running."""
+        return not any(each.trials for each in self._agent.downwards())
+
     def end(self, why: str) -> None:
         if self.met is None:
             self.met, self.ends_at = why, trio.current_time() + _LAST_S
@@ -53,8 +58,7 @@ class BranchRules:
         BranchRules.after_trial(self)
 
     def after_trial(self) -> None:
-        is_quiet = not any(each.trials for each in self._agent.downwards())
-        if is_quiet and (why := self.ending()):
+        if self._is_quiet and (why := self.ending()):
             self.end(why)
 
     def look(self) -> None:

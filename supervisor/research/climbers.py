@@ -8,6 +8,7 @@ round's task is its mark on the record, so a supervisor that dies in between los
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 from openlab import formats
 from openlab.budgets.accounts import TRIALS, Cap
@@ -31,11 +32,15 @@ from openlab.supervisor.tree.nodes import MESSAGE, TRANSFER, Limits, cap_data
 _WAKES = 2  # With no trial between them.
 _ROUND_TRIALS_MIN = 3  # Or a context that is dear from the first would end every round at once.
 _TOLD_MAX = 3
-_DEAR, _STOPPED = "its context had grown dear", "it had stopped"
 _WAKE = (
     "You have stopped, and there is budget left. In a climb that is no end. Read the notebook and "
     "the code again, choose the most promising idea that nobody has tried, and run it."
 )
+
+
+class _RoundEnd(NamedTuple):
+    why: str
+    has_stalled: bool = True
 
 
 class ClimberRules(BranchRules):
@@ -44,7 +49,7 @@ class ClimberRules(BranchRules):
     ) -> None:
         super().__init__(research, agent, gates)
         self._approval, self._record = approval, research.ledger
-        self._round_ends: str | None = None  # Why.
+        self._round_ends: _RoundEnd | None = None
         self._leads_s: float | None = None
 
     def end(self, why: str) -> None:
@@ -59,28 +64,28 @@ class ClimberRules(BranchRules):
     def after_trial(self) -> None:
         super().after_trial()
         is_free = not (self.met or self._round_ends or self._agent.live_children())
-        if is_free and self._can_go_on() and (why := self._why_afresh()):
-            self._round_ends = why
+        if is_free and self._can_go_on() and (end := self._why_afresh()):
+            self._round_ends = end
             self._gates.answers_max = self._gates.answered + LAST_REQUESTS
             self.notice = (
-                f"Openlab: this round ends ({why}), and a fresh agent takes over. Write with "
+                f"Openlab: this round ends ({end.why}), and a fresh agent takes over. Write with "
                 "study_note what it should know, run no further trial, and end your turn."
             )
             if self._agent.is_resting:
                 self._research.runtime.tell(self._agent, "round", self.notice)
 
-    def _why_afresh(self) -> str | None:
+    def _why_afresh(self) -> _RoundEnd | None:
         record, rules, name = self._record, self._approval.proposal.climb, self._agent.name
         best, began = climbs.best(record, self._approval, name), self._began()
         idle = climbs.trials_since(
             record, self._approval, name, max(began, best.seq if best else 0)
         )
         if idle >= rules.plateau_trials:
-            return f"{idle} trials brought no new best"
+            return _RoundEnd(f"{idle} trials brought no new best")
         if self._gates.meter.context_tokens < rules.context_tokens:
             return None
         has_worked = climbs.trials_since(record, self._approval, name, began) >= _ROUND_TRIALS_MIN
-        return _DEAR if has_worked else None
+        return _RoundEnd("its context had grown dear", has_stalled=False) if has_worked else None
 
     def _began(self) -> int:
         task = self._record.last(MESSAGE, self._agent.id, about="task")
@@ -91,8 +96,13 @@ class ClimberRules(BranchRules):
 
     def look(self) -> None:
         minutes = self.minutes_left()
-        is_quiet = not any(each.trials for each in self._agent.downwards())
-        if minutes is not None and minutes <= 0 and self._leads_s and is_quiet and not self.met:
+        if (
+            minutes is not None
+            and minutes <= 0
+            and self._leads_s
+            and self._is_quiet
+            and not self.met
+        ):
             self.end("the rest of the night is for combining the branches' gains")
 
     def minutes_left(self) -> float | None:
@@ -111,7 +121,7 @@ class ClimberRules(BranchRules):
         if sum(message.data["about"] == "wake" for message in told) < _WAKES:
             self._research.runtime.tell(self._agent, "wake", _WAKE)
         elif last and last.seq > began:
-            self._round_ends = _STOPPED
+            self._round_ends = _RoundEnd("it had stopped")
             self._runner.poke()
         else:
             self.met = "it stopped, and ran no trial when it was woken"
@@ -122,9 +132,10 @@ class ClimberRules(BranchRules):
 
     async def new_round(self) -> None:
         """A branch that still gains keeps to its own line. One that has stalled joins the best."""
-        research, agent, why = self._research, self._agent, self._round_ends
+        research, agent, end = self._research, self._agent, self._round_ends
+        assert end
         record, study = self._record, self._approval.sealed(self._record)
-        best = climbs.best(record, self._approval, agent.name if why == _DEAR else None)
+        best = climbs.best(record, self._approval, None if end.has_stalled else agent.name)
         trial = record.get(best.data["trial"], TRIAL) if best else None
         snapshot = trial.data["snapshot"] if trial else start.code(study).snapshot
         where = checkouts.Where(research.workspace.agent_copy(agent.id), None, is_an_agents=True)
@@ -140,15 +151,17 @@ class ClimberRules(BranchRules):
             "approval": self._approval.node.id,
             "round_of": agent.name,
         }
-        task = briefs.task(self._runner, {}, self._handed_over(best))
+        task = briefs.task(self._runner, {}, self._handed_over(best, end))
         with record.transaction():
             record.append(CHECKOUT.entry(study.name, moved))
             research.runtime.note_state(agent, {"state": agent.state, "session": None})
             research.runtime.tell(agent, "task", task)
-        transcript.write(research.workspace, agent, "notice", f"a fresh agent takes over: {why}")
+        transcript.write(
+            research.workspace, agent, "notice", f"a fresh agent takes over: {end.why}"
+        )
         self._round_ends, self.notice, self._gates.answers_max = None, None, math.inf
 
-    def _handed_over(self, best: Node[ResultData] | None) -> list[str]:
+    def _handed_over(self, best: Node[ResultData] | None, end: _RoundEnd) -> list[str]:
         record, agent, last_words = self._record, self._agent, self._runner.last_words
         code = (
             f"trial {results.line(record, best)}" if best else "`start`: nothing has beaten it yet"
@@ -158,8 +171,8 @@ class ClimberRules(BranchRules):
             for m in record.nodes(MESSAGE, agent.id, about="tell")
             if m.id not in agent.undelivered
         ]
-        lines = [f"You take over this branch from another agent: {self._round_ends}."]
-        lines += [] if self._round_ends == _DEAR else ["So try what it did not."]
+        lines = [f"You take over this branch from another agent: {end.why}."]
+        lines += ["So try what it did not."] if end.has_stalled else []
         lines.append(f"Your files and parameters are those of {code}.")
         lines += (
             [f"Parameters: {formats.params(best.data['params'])}"]
