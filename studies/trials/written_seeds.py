@@ -14,20 +14,31 @@ from openlab.ledger.objects import Objects
 from openlab.studies.plans.seal import Code
 from openlab.studies.trials import changes
 
-_NAME = (
-    r"(?!n_|num_|per_)\w{0,40}seed|seed_everything|random_?state|default_rng|prngkey|random\.key"
+_SEED = re.compile(r"seed(?!s)|random[_-]?state", re.IGNORECASE)
+_GENERATORS = ("default_rng", "PRNGKey", "random.key", "Random", "srand")
+_NOT_OF_A_SEED = {
+    *("n", "nseed", "num", "per", "min", "max", "use"),
+    *("count", "size", "length", "points"),
+}
+# As in `seed = 1`, `seed: int = 1`, `"seed": 1`, `seed(1)`, `["seed"] = 1`, `get("seed", 1)`,
+# `seed <- 1`, `seeds = [1]`, `--seed 1` and `"--seed", type=int, default=1`.
+_WRITTEN = re.compile(
+    r"""(?<![\w-])(?P<flag>--)?(?P<name>random\.key|\w[\w-]{0,60})
+    (?: ["']\]?\ *[:=] | ["'],\s*(?:type=int,\s*)?(?:default\ *=)?
+      | \ *(?::[\w\ |\[\].]{1,30}=|[:=(]|<-) | (?(flag)\ |(?!)) )
+    \s*(?P<list>\[\s*)?(?P<value>\d+)\b(?!\.\d)""",
+    re.VERBOSE,
 )
-_KEY = re.compile(rf"(\w+\.)*({_NAME})", re.IGNORECASE)
-# As in `seed = 1`, `seed: int = 1`, `"seed": 1`, `--seed 1`, `seed(1)` and `"--seed", default=1`.
-_BETWEEN = r"""["']?(?:, ?type=int)?(?:: int|, ?default)? ?[ :=(] ?"""
-_WRITTEN = re.compile(rf"\b({_NAME}){_BETWEEN}(\d+)\b", re.IGNORECASE)
 _CALLEE_CHARS = 2000
-_PROSE = (".md", ".txt", ".rst", ".log")
+_NOT_CODE = (".md", ".txt", ".rst", ".log", ".out", ".csv", ".tsv", ".jsonl")
+_CODE_BYTES_MAX = 1 << 20  # A larger file was written by a program.
 _Place = tuple[str, str]  # The call that it is given to, if any, and its name.
 
 
 def is_key(key: str) -> bool:
-    return bool(_KEY.fullmatch(key))
+    name = key.rpartition(".")[2]
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    return bool(_SEED.search(name)) and _NOT_OF_A_SEED.isdisjoint(map(str.lower, words))
 
 
 def changed(objects: Objects, old: Code, new: Code) -> str | None:
@@ -43,7 +54,7 @@ def _in_params(old: Params, new: Params) -> Iterator[str]:
 
 
 def _in_files(objects: Objects, old: str, new: str) -> Iterator[str]:
-    paths = [each for each in changes.paths(objects, old, new) if not each.endswith(_PROSE)]
+    paths = [each for each in changes.paths(objects, old, new) if not each.endswith(_NOT_CODE)]
     manifests = [objects.manifest(each) for each in (old, new)] if paths else []
     for path in paths:
         if all(path in manifest for manifest in manifests):
@@ -55,11 +66,14 @@ def _in_files(objects: Objects, old: str, new: str) -> Iterator[str]:
 
 
 def _seeds(content: bytes) -> dict[_Place, set[str]]:
-    text, found = files.escaped(content), dict[_Place, set[str]]()
+    text = files.escaped(content) if len(content) <= _CODE_BYTES_MAX else ""
+    found = dict[_Place, set[str]]()
     for match in _WRITTEN.finditer(text):
-        before = text[max(match.start() - _CALLEE_CHARS, 0) : match.start()]
-        if "#" not in before.rpartition("\n")[2]:
-            found.setdefault((_callee(before), match[1]), set()).add(match[2])
+        name = match["name"]
+        if name in _GENERATORS or is_key(name.rstrip("sS") if match["list"] else name):
+            before = text[max(match.start() - _CALLEE_CHARS, 0) : match.start()]
+            if not re.search(r"#|(^|;)\s*//", before.rpartition("\n")[2]):
+                found.setdefault((_callee(before), name), set()).add(match["value"])
     return found
 
 

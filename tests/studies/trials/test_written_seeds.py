@@ -28,6 +28,16 @@ def changed(tmp_path, old, new, params=({}, {})):
         "rng = np.random.default_rng(%d)",
         "key = jax.random.PRNGKey(%d)",
         "L.seed_everything(%d)",
+        "SEED_VALUE   = %d",
+        "seed: Optional[int] = %d",
+        "SEEDS = [%d]",
+        "random.Random(%d)",
+        "jax.random.key(%d)",
+        "torch.cuda.manual_seed_all(%d)",
+        "seed <- %d",
+        'config["seed"] = %d',
+        'config.get("seed", %d)',
+        'parser.add_argument(\n    "--random-seed",\n    type=int,\n    default=%d,\n)',
         "Forest(\n    max(1, n),\n    random_state=%d,\n)",
     ],
 )
@@ -43,6 +53,11 @@ def test_a_changed_seed_is_found_among_other_changes(tmp_path, line):
         ("manual_seed(0)", "manual_seed(int(os.environ['OPENLAB_SEED']))"),
         ("Forest(random_state=0)", "Forest(random_state=0), Forest(random_state=1)"),
         ("n_seeds = 3; num_seed = 3", "n_seeds = 5; num_seed = 5"),
+        ("trials_per_seed = 3; nseed = 3; seeds = 3", "trials_per_seed = 5; nseed = 5; seeds = 5"),
+        ("use_seed = 0; maxSeed = 3", "use_seed = 1; maxSeed = 5"),
+        ("seed_fraction = 0.5", "seed_fraction = 1.0"),
+        ('print("seed 1")', 'print("seed 2")'),
+        ("x = 1; // seed = 3", "x = 2; // seed = 4"),
         ("x = 1  # best with seed 3", "x = 2  # best with seed 4"),
     ],
 )
@@ -50,10 +65,9 @@ def test_another_model_or_more_seeds_are_no_changed_seed(tmp_path, old, new):
     assert changed(tmp_path, old, new) is None
 
 
-def test_a_parameter_can_be_a_seed_too(tmp_path):
-    assert "model.seed from 1 to 2" in changed(
-        tmp_path, "", "", [{"model.seed": n} for n in (1, 2)]
-    )
+@pytest.mark.parametrize("key", ["model.seed", "model__random_state", "seed_value", "random-seed"])
+def test_a_parameter_can_be_a_seed_too(tmp_path, key):
+    assert f"{key} from 1 to 2" in changed(tmp_path, "", "", [{key: n} for n in (1, 2)])
     assert changed(tmp_path, "", "", [{"n_seeds": n} for n in (1, 2)]) is None
 
 
