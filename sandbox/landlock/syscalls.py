@@ -90,6 +90,13 @@ def _files(version: int, has_devices: bool) -> list[Rule]:
     return rules
 
 
+def _sizes() -> list[Rule]:
+    rules = _each("stat lstat fstat newfstatat statx", _BROKER)
+    for name, flags in (("open", 1), ("openat", 2)):  # This mode needs no leave, and can seek.
+        rules += _each(name, _ERRNO | errno.EACCES, (flags, os.O_ACCMODE, os.O_ACCMODE))
+    return rules
+
+
 def _processes(version: int) -> list[Rule]:
     rules = _each(STEERING, _ALLOW, (0, _WORD, 0))
     rules += _each((*STEERING, "setpriority"), _BROKER)
@@ -130,7 +137,7 @@ def _program(rules: list[Rule]) -> bytes:
 def restrict(version: int, has_network: bool, has_devices: bool, hides_sizes: bool) -> int:
     """Filter this process. Returns the descriptor on which a broker hears of its calls."""
     rules = _sockets(has_network) + _files(version, has_devices) + _processes(version)
-    rules += _each("stat lstat fstat newfstatat statx", _BROKER) if hides_sizes else []
+    rules += _sizes() if hides_sizes else []
     code = _program(rules + _each(_ABSENT, _ERRNO | errno.ENOSYS))
     kept = ctypes.create_string_buffer(code)
     program = struct.pack("HP", len(code) // 8, ctypes.addressof(kept))

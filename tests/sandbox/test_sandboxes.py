@@ -132,9 +132,10 @@ SIZE_BY = (  # Each way to ask for a file's size.
 def test_a_hidden_file_has_no_size_that_could_match_it_to_its_copy(machine):
     hidden, shown = (str(machine.top / name) for name in ("lab/holdout", "home/notes"))
     lines = [f"{way % path} or open('')" for way in SIZE_BY for path in (hidden, shown)]
-    assert machine.succeeding(lines, hides_sizes=True) == lines[1::2]
+    seek = f"os.lseek(os.open({hidden!r}, os.O_ACCMODE), 0, os.SEEK_END) or open('')"
+    assert machine.succeeding([*lines, seek], hides_sizes=True) == lines[1::2]
     if not machine.sandbox.has_namespaces:
-        assert machine.succeeding(lines) == lines
+        assert machine.succeeding([*lines, seek]) == [*lines, seek]
 
 
 def test_no_socket_or_port_outside_is_reached(machine):
