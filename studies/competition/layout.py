@@ -6,7 +6,12 @@ import csv
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from openlab import files
 from openlab.errors import Refusal, usage
@@ -21,7 +26,8 @@ from openlab.studies.statistics.metrics import METRICS
 _TABLE = r"\.((csv|tsv|jsonl)(\.gz)?|parquet|xlsx)"
 _OF_FILES = r"([_-]?(images?|files|audio))?/"
 _OF_TIME = re.compile(r"(?i:.*(date|time|year|month|week|day|period).*|ds|t)|.*DT")
-_LATEST = 0.7, 0.9  # The shares of the rows before the scored ones, and before the held-out ones.
+_LATEST = 0.7, 0.9  # The shares of the times before the scored ones, and before the held-out ones.
+_TIMES_MIN = 2  # To train on, and to score.
 _POSITIVE = {"0 1": "1", "-1 1": "1", "false true": "true", "no yes": "yes", "n y": "y"}
 
 
@@ -54,7 +60,7 @@ def read(
     metric = metric or description.metric_of(text)
     by_time = _by_time(train, test, sample.id) if test else None
     has_ids = sample.id in given and sample.id in train.cells
-    is_dated = by_time is not None and by_time.time == sample.id
+    is_a_series = by_time and has_ids and (by_time.time == sample.id or _repeat(train, sample.id))
     return Layout(
         description=text,
         train=train_files or train_path,
@@ -64,12 +70,16 @@ def read(
         id=sample.id,
         target=target,
         metric=metric,
-        group=sample.id if has_ids and not is_dated else None,
+        group=sample.id if has_ids and not is_a_series else None,
         positive=_positive(train, target, sample, metric, positive),
         unusable=[n for n in train.cells if n not in (*(given or [sample.id]), target)],
         encoding=encoding,
         by_time=by_time,
     )
+
+
+def _repeat(table: RawTable, name: str) -> bool:
+    return len(table.cells[name].unique()) < len(table.lines)
 
 
 def _by_time(train: RawTable, test: RawTable, id_: str) -> ByTime | None:
@@ -79,12 +89,22 @@ def _by_time(train: RawTable, test: RawTable, id_: str) -> ByTime | None:
         is_named_so = name != id_ and _OF_TIME.fullmatch(name)  # Ids grow, whatever the times do.
         if is_named_so or dates.are_most(train.cells[name]):
             with suppress(Refusal):
-                past, later = (columns.as_times(table, name) for table in (train, test))
-                scored, held = (past.quantile(share, "higher") for share in _LATEST)
-                is_alike = (past.dtype.kind == "M") == (later.dtype.kind == "M")
-                if is_alike and past.min() < scored < held <= past.max() <= later.min():
-                    found.append((past.nunique(), name, dates.spelt(scored), dates.spelt(held)))
-    return ByTime(*max(found)[1:]) if found else None
+                past, later = _times(train, test, name)
+                times = past.drop_duplicates().sort_values()
+                held = int(len(times) * _LATEST[1])
+                scored = min(int(len(times) * _LATEST[0]), held - _TIMES_MIN)
+                if past.max() <= later.min() and scored >= _TIMES_MIN:
+                    cuts = map(dates.spelt, times.iloc[[scored, held]])
+                    found.append((len(times), ByTime(name, *cuts)))
+    return max(found)[1] if found else None
+
+
+def _times(train: RawTable, test: RawTable, name: str) -> tuple[pd.Series, pd.Series]:
+    """Read as one column, since a few test rows may not show whether the day or month is first."""
+    cells = pa.chunked_array([*train.cells[name].chunks, *test.cells[name].chunks])
+    both = replace(train, cells={name: cells}, lines=np.concatenate([train.lines, test.lines]))
+    times = columns.as_times(both, name)
+    return times[: len(train.lines)], times[len(train.lines) :]
 
 
 def write_usable(layout: Layout, path: Path) -> None:

@@ -121,6 +121,13 @@ def test_a_folder_that_cannot_be_entered_says_why(tmp_path, target, answers, tes
         ("Year", range(1900, 2002), ("Year", "1970", "1990")),
         ("Year", [*range(1900, 2000), 1950, 2001], None),
         ("row", range(102), None),
+        ("Year", [*range(2010, 2015)] * 20 + [2015] * 2, ("Year", "2012", "2014")),
+        ("Year", [*range(2010, 2014)] * 25 + [2015] * 2, None),
+        (
+            "sold",  # The test rows are 01/04/2020 and 02/04/2020.
+            pd.date_range(end="2020-04-02", periods=102).strftime("%d/%m/%Y"),
+            ("sold", "2020-03-02", "2020-03-22"),
+        ),
     ],
 )
 def test_rows_are_split_by_time_only_if_the_test_rows_are_later(tmp_path, name, times, found):
@@ -128,3 +135,11 @@ def test_rows_are_split_by_time_only_if_the_test_rows_are_later(tmp_path, name, 
     train, test = rows[:100].sample(frac=1, random_state=0), rows[100:].drop(columns="y")
     folder = competitions.write(tmp_path / "c", train, test, test[["id"]].assign(y=0))
     assert layout.read(folder, None, None, None).by_time == found
+
+
+def test_an_id_that_recurs_over_time_is_no_group(tmp_path):
+    rows = pd.DataFrame({"id": ["a", "b"] * 51, "week": [n // 2 for n in range(102)], "y": 1.5})
+    train, test = rows[:100], rows[100:].drop(columns="y")
+    folder = competitions.write(tmp_path / "c", train, test, test[["id"]].assign(y=0))
+    found = layout.read(folder, None, None, None)
+    assert (found.by_time.time, found.group) == ("week", None)
