@@ -134,9 +134,9 @@ async def split(
     async with _table(research, name, plan, compute) as (table, recipe):
         given = workspace, name, plan, table, binding, lapsed, pinned(research)
         rows = await research.workers.call(materialise.materialise, *given, may_link=may_link)
-    if shown := ledger.nodes(REPLICATION_ROWS):
-        await research.workers.call(replicated.require_unshown, workspace, rows, shown)
     data: DatasetData = {**about, **rows}
+    if shown := ledger.nodes(REPLICATION_ROWS):
+        await research.workers.call(replicated.require_unshown, workspace, data, shown)
     return {**data, "recipe": recipe} if recipe else data
 
 

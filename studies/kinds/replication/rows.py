@@ -16,7 +16,7 @@ from openlab.studies.data.materialise import load, to_bytes
 from openlab.studies.data.split import SCORED
 from openlab.studies.kinds.replication.nodes import Fold, ReplicationRowsData, StagedRows
 from openlab.studies.kinds.replication.plan import ReplicationPlan, Split
-from openlab.studies.nodes import HeldRows, RowsData
+from openlab.studies.nodes import RowsData
 from openlab.studies.plans.plan import Data
 from openlab.workspace import Workspace
 
@@ -65,7 +65,7 @@ def _require_open(
 
 
 def require_unshown(
-    workspace: Workspace, about: HeldRows, shown: Sequence[Node[ReplicationRowsData]]
+    workspace: Workspace, about: RowsData, shown: Sequence[Node[ReplicationRowsData]]
 ) -> None:
     """The other way round: a new study cannot hold out rows that a replication has shown."""
     objects = Objects(workspace.objects)
@@ -74,7 +74,8 @@ def require_unshown(
         scored = load(objects, fold["predict"]).join(load(objects, fold["truth"]))
         frame = pd.concat([load(objects, fold["train"]), scored], ignore_index=True)
         is_held, is_sure = recognition.held(workspace, frame, about)
-        if is_sure and is_held.any():
+        is_the_file = node.data.get("source_digest") in about["sources"].values()
+        if is_the_file or (is_sure and is_held.any()):  # Its rows lack the column of its split.
             raise bad_data(
                 f"the replication {node.topic} shows agents rows that this study would hold out",
                 "Make the study in a workspace of its own.",

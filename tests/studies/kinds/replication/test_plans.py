@@ -118,16 +118,22 @@ def test_data_comes_by_its_hash_and_code_never_holds_a_scored_target(lab, indexe
     assert (row["ours"], row["verdict"], answer["trials"]["used"]) == (87.5, "supported", 2)
 
 
-def test_a_study_cannot_hold_out_rows_that_a_replication_has_shown(lab, plan, p):
-    rows = "".join(f"{n},{n * n % 41},{n % 7}\n" for n in range(100))
-    lab.write("shown.csv", f"a,b,y\n{rows}")
+@pytest.mark.parametrize(
+    ("split", "file"),
+    [({"kind": "none"}, "copy.csv"), ({"kind": "column", "column": "part"}, "shown.csv")],
+)
+def test_a_study_cannot_hold_out_rows_that_a_replication_has_shown(lab, plan, p, split, file):
+    name = split["kind"]
+    rows = [f"{name}{n},{n * n % 41},{'train' if n % 3 else 'test'},{n % 7}\n" for n in range(100)]
+    lab.write("shown.csv", "".join(["a,b,part,y\n", *rows]))
+    lab.write("copy.csv", "".join(["a,b,part,y\n", *reversed(rows)]))
     plan["data"] = {"file": "../shown.csv", "target": "y"}
-    plan["split"] = {"kind": "none", "why": "x"}
+    plan["split"] = {**split, "why": "x"}
     lab.write(f"{p}/study.toml", tomlkit.dumps(plan))
     lab.signed(f"replicate approve {p} --reason x")
-    lab.ok("study new later --template tabular --data shown.csv --target y")
-    assert f"the replication {p} shows" in lab.refused("study materialise later")["message"]
-    assert "later" not in {node.topic for node in lab.nodes("dataset")}
+    lab.ok(f"study new {name} --template tabular --data {file} --target y")
+    assert f"the replication {p} shows" in lab.refused(f"study materialise {name}")["message"]
+    assert name not in {node.topic for node in lab.nodes("dataset")}
 
 
 def test_a_replication_cannot_show_rows_that_a_study_withholds(lab, plan, p):
