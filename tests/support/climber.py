@@ -111,7 +111,7 @@ def _own_turns(request):
 def _lead(request):
     if request.step == 0:
         first, *others = (
-            tool("agent_spawn", branch=b) for b in re.findall(r"Branch `(\w+)`", request.prompt)
+            tool("agent_spawn", branch=b) for b in re.findall(r"Branch `(\S+)`", request.prompt)
         )
         return sum(others, first)
     if "All branches have ended" not in request.text:

@@ -8,7 +8,7 @@ import pytest
 from tests.agents.test_provider import plan
 from tests.support import climber
 from tests.support.lab import kill, until
-from tests.support.messages_api import Reply, say
+from tests.support.messages_api import Reply, say, shell
 from tests.support.messages_api import lab as tool
 from tests.support.realistic import Realistic, list_price
 
@@ -87,3 +87,18 @@ def test_a_quitter_is_woken_within_bounds_and_others_get_what_it_leaves(lab, cla
     assert len(rounds) == 3 and "grown dear" in rounds[1].data["text"]
     numbers = [n.seq for n in lab.nodes("trial") if n.data["agent"] == heir["id"]]
     assert all(sum(a.seq < n < b.seq for n in numbers) == 3 for a, b in itertools.pairwise(rounds))
+
+
+def test_a_night_whose_minutes_run_out_still_ends_in_a_verdict(lab, claude):
+    def script(request):
+        if ", a climber." not in request.prompt:
+            return climber.script(request)
+        return shell("sleep 100") if request.step else tool("study_run", name="o", set=["b=-2"])
+
+    claude.script = script
+    climber.propose(lab, "claude", "--trials 100 --agents 1 --budget-usd 60 --minutes 1")
+    lab.signed("propose approve o --reason Tonight")
+    status = lab.ok("propose execute o")
+    [judged], [branch] = status["hypotheses"], status["branches"]
+    assert "minutes has passed" in status["reason"] and branch["trials"] == 1
+    assert (judged["verdict"], judged["evidence"]) == ("supported", "reserve")
