@@ -60,7 +60,9 @@ def have_equals(text: pa.ChunkedArray) -> bool:
 
 def may_be_codes(text: pa.ChunkedArray) -> bool:
     """A program writes an amount in one way, and amounts seldom recur as labels do."""
-    return 2 * len(text.unique()) <= len(text) and have_equals(text)
+    distinct = pa.chunked_array([text.unique()])
+    is_zero_below = pc.match_substring_regex(distinct, r"^-0([.,]0*)?$")  # Rounding leaves -0.0.
+    return 2 * len(distinct) <= len(text) and have_equals(distinct.filter(pc.invert(is_zero_below)))
 
 
 def parse(text: pa.ChunkedArray, mark: str) -> np.ndarray:

@@ -4,10 +4,11 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import log_loss
 
-from openlab.studies.data import materialise
+from openlab.studies.data import materialise, numbers
 from openlab.studies.data.split import FOLD
 from openlab.studies.kinds.script import predictions
 from openlab.studies.kinds.script.jobs import Unusable
@@ -109,6 +110,11 @@ def test_a_scripts_columns_and_cells_find_their_own_class():
     assert parse("id,prediction\n1,345.10\n", "accuracy", classes) == ["345.10"]
     assert parse("id,prediction\n1,2.5\n", "accuracy", ["1.50", "2.50"]) == ["2.50"]  # By pandas.
     assert parse("id;prediction\n1;1,5\n", "accuracy", ["1,5", "1.5"]) == ["1,5"]
+
+
+@pytest.mark.parametrize("cells", [["-0.0", "0.0", "0.1"], ["-0,0", "0,0"], ["-0.0"]])
+def test_the_zeros_that_rounding_leaves_are_no_sign_of_classes(cells):
+    assert not numbers.may_be_codes(pa.chunked_array([cells * 9]))
 
 
 def test_a_new_study_asks_whether_such_a_target_is_classes(lab):
