@@ -38,13 +38,19 @@ class Escalation:
         return _STEPS[self.taken - 1]
 
 
-def flags_of(agent: Agent, limits: FlagSettings, now: float) -> dict[str, str | None]:
-    """The flags that rest on what the agent does. A held agent keeps those that it had."""
+def flags_of(
+    agent: Agent, limits: FlagSettings, now: float, is_ending: bool
+) -> dict[str, str | None]:
+    """The flags that rest on what the agent does. A held agent keeps those that it had.
+
+    One that is ending takes no further step, though a lead stays for hours while results are
+    retested.
+    """
     activity = agent.activity
     is_at_work = agent.state == "running" and not (agent.trials or agent.live_children())
-    if agent.pause or not is_at_work or activity.progress_at is None:
+    if agent.pause or is_ending or not is_at_work or activity.progress_at is None:
         activity.progress_at = now
-    if agent.pause or agent.is_resting:
+    if agent.pause or is_ending or agent.is_resting:
         activity.start_afresh()
     if "BYPASS" in agent.raised and activity.bypassed is None:  # Under an earlier supervisor.
         activity.bypassed = (agent.raised["BYPASS"], now)
@@ -77,7 +83,7 @@ class Watchdog:
         self._follow_the_wall_clock(now)
         outages.close_moot_requests(runtime)
         for agent in live:
-            for name, reason in flags_of(agent, limits, now).items():
+            for name, reason in flags_of(agent, limits, now, self._agents.is_ending(agent)).items():
                 runtime.flag(agent, name, reason)
             if until := agent.lead.until:
                 self._hold_to(agent, until)

@@ -214,6 +214,28 @@ def test_nobody_who_only_waits_holds_up_the_queue(night):
     night.run(story)
 
 
+async def retests(runner):
+    await trio.sleep(HOUR)
+    return True
+
+
+def test_a_lead_is_not_nudged_or_paused_for_its_last_steps_while_results_are_retested(night):
+    async def repeats_and_ends(me):
+        for _ in range(5):
+            await me.step(0.5, "make test")
+
+    async def story():
+        async with night.supervised() as supervisor:
+            supervisor.agents.work.confirm = retests
+            lead = await night.spawn(repeats_and_ends)
+            await trio.sleep(HOUR + MINUTE)
+            assert night.minutes_of("state", lead, state="done") == [60]
+            assert not night.minutes_of("message", lead, about="nudge")
+            assert not night.minutes_of("flag", lead) + night.minutes_of("pause", lead)
+
+    night.run(story)
+
+
 def test_flags_clear_when_they_no_longer_hold(night):
     night.configure("[flags]\nstuck_minutes = 2\nloop_repeats = 3\nbypass_minutes = 10\n")
 

@@ -66,7 +66,7 @@ def _storm(folder: Path, seed: int, count: int, harness: str, is_sandboxed: bool
 def _evidence(
     lab: Lab, models: Models, person: Person, faults: Faults, troubles: list[str]
 ) -> Evidence:
-    left = _left_beside(*ours("openlab.daemon"), *ours("openlab.supervisor.jobs.worker"))
+    left = _left_beside(*_supervisor())
     agents, log = lab.ok("agent list")["agents"], lab.close()
     with Record.open(lab.root / ".openlab/ledger.sqlite") as record:
         nodes = list(record.after(0))
@@ -79,6 +79,14 @@ def _evidence(
         *(faults.injected, faults.kills, dict(models.seen), person.acknowledged + answers),
         *(runs, left, nodes, agents, lab.answer("study verify"), log, troubles),
     )
+
+
+def _supervisor() -> list[psutil.Process]:
+    """With its helpers. A warden has its fork server's words, but is no child of the supervisor."""
+    daemons = ours("openlab.daemon")
+    children = {child for daemon in daemons for child in daemon.children()}
+    servers = children.intersection(ours("openlab.sandbox.compute.forkserver"))
+    return [*daemons, *servers, *ours("openlab.supervisor.jobs.worker")]
 
 
 def _left_beside(*allowed: psutil.Process) -> list[str]:
