@@ -6,7 +6,7 @@ from openlab.harness_names import has_model
 from openlab.ledger.nodes import Node
 from openlab.ledger.record import Record
 from openlab.studies.notes.nodes import COMMENT, CommentData
-from openlab.supervisor.tree.model import Agent
+from openlab.supervisor.tree.model import Agent, Tree
 from openlab.supervisor.tree.nodes import MESSAGE, MessageData
 from openlab.supervisor.tree.runtime import Runtime
 
@@ -17,16 +17,23 @@ def send(runtime: Runtime, comment: Node[CommentData], lead: Agent | None = None
 
 
 def send_waiting(runtime: Runtime) -> None:
-    sent = carriers(runtime.ledger)
+    sent = carriers(runtime.ledger, runtime.tree)
     for comment in runtime.ledger.nodes(COMMENT):
         if comment.id not in sent:
             send(runtime, comment)
 
 
-def carriers(record: Record) -> dict[str, Node[MessageData]]:
-    """The message that took each comment to a lead, by the comment's id."""
-    told = record.nodes(MESSAGE, about="tell") if record.first(COMMENT) else []
-    return {message.data["comment"]: message for message in told if "comment" in message.data}
+def carriers(record: Record, tree: Tree) -> dict[str, Node[MessageData]]:
+    """The message that took each comment to a lead, by the comment's id.
+
+    If its lead ended without reading it, the comment has none, and so waits for the next lead.
+    """
+    found = {}
+    for message in record.nodes(MESSAGE, about="tell") if record.first(COMMENT) else []:
+        lead = tree.agents[message.topic]
+        if "comment" in message.data and (lead.is_live or message.id not in lead.undelivered):
+            found[message.data["comment"]] = message
+    return found
 
 
 def _as_message(comment: Node[CommentData]) -> str:

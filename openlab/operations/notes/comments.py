@@ -62,7 +62,7 @@ async def add(
         COMMENT.entry("", {"file": path, "line": line, "quote": quote, "text": text})
     )
     post.send(call.supervisor.runtime, node, lead)
-    return _thread(call.record, node, post.carriers(call.record).get(node.id))
+    return _thread(call.record, node, post.carriers(call.record, call.tree).get(node.id))
 
 
 def _line_with(lines: list[str], quote: str, was: int) -> int:
@@ -74,11 +74,11 @@ def _line_with(lines: list[str], quote: str, was: int) -> int:
 async def reply(call: Served, id_: str, text: str) -> Thread:
     comment = call.record.get(id_, COMMENT)
     call.append(REPLY.entry(comment.id, {"text": text}))
-    return _thread(call.record, comment, post.carriers(call.record).get(comment.id))
+    return _thread(call.record, comment, post.carriers(call.record, call.tree).get(comment.id))
 
 
 def list_(call: Call) -> Threads:
-    comments, carriers = call.record.nodes(COMMENT), post.carriers(call.record)
+    comments, carriers = call.record.nodes(COMMENT), post.carriers(call.record, call.tree)
     return {"comments": [_thread(call.record, each, carriers.get(each.id)) for each in comments]}
 
 

@@ -1,5 +1,7 @@
+from tests.support.lab import until
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, steps
+from tests.support.steering import blocked
 from tests.support.studies import quick_study
 
 
@@ -53,3 +55,22 @@ def test_a_comment_waits_for_a_lead_and_never_quotes_the_data(lab, claude):
     (thread,) = lab.ok("comment list")["comments"]
     assert thread["state"] == "answered"
     assert [(r["by"], r["text"]) for r in thread["replies"]] == [(lead, "It is quick.")]
+
+
+def test_a_comment_that_its_lead_never_read_goes_to_the_next(lab, claude):
+    lab.write("README.md", "We use ridge.\n")
+    claude.script = steps(blocked())
+    first = lab.spawn(role="lead")
+    until(lambda: claude.requests)
+    lab.ok("agent pause", first, "--reason", "Wait")
+    assert lab.ok("comment add README.md", "Why ridge?")["state"] == "queued"
+    lab.ok("agent stop", first, "--reason", "Enough")
+    lab.wait(first)
+    assert lab.ok("comment list")["comments"][0]["state"] == "waiting"
+
+    claude.script = lambda request: say("It is quick." if "Why ridge?" in request.text else "Done.")
+    for _ in range(2):
+        lab.wait(lab.spawn(role="lead"))
+    (thread,) = lab.ok("comment list")["comments"]
+    assert [reply["text"] for reply in thread["replies"]] == ["It is quick."]
+    assert len([node for node in lab.nodes("message") if "comment" in node.data]) == 2
