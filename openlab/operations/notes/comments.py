@@ -78,7 +78,8 @@ async def reply(call: Served, id_: str, text: str) -> Thread:
 
 
 def list_(call: Call) -> Threads:
-    comments, carriers = call.record.nodes(COMMENT), post.carriers(call.record, call.tree)
+    comments = call.record.nodes(COMMENT)
+    carriers = post.carriers(call.record, call.tree) if comments else {}  # The tree must be read.
     return {"comments": [_thread(call.record, each, carriers.get(each.id)) for each in comments]}
 
 
