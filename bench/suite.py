@@ -1,4 +1,4 @@
-"""`./dev bench suite REVISION`: `./dev test` in a fresh clone of HEAD, beside one of REVISION.
+"""`./dev bench suite COMMIT`: `./dev test` in a fresh clone of HEAD, beside one of COMMIT.
 
 Unlike the other benchmarks it needs the network, since each clone installs its own packages.
 """
@@ -16,10 +16,9 @@ def _minutes(revision: str) -> float:
         subprocess.run(["git", "clone", "-q", "--no-checkout", ".", clone], check=True)
         subprocess.run(["git", "checkout", "-q", "--detach", revision], cwd=clone, check=True)
         started = time.monotonic()
-        status = subprocess.call(["./dev", "test"], cwd=clone)
-        minutes = (time.monotonic() - started) / 60
-    print(f"{revision}: {minutes:.1f} minutes, exit status {status}", flush=True)
-    return minutes
+        if subprocess.call(["./dev", "test"], cwd=clone):
+            sys.exit(f"The tests of {revision} failed, so their time says nothing.")
+        return (time.monotonic() - started) / 60
 
 
 if len(sys.argv) != 2:
