@@ -7,9 +7,10 @@ import statistics
 
 from typing_extensions import TypedDict
 
+from openlab.ledger.nodes import Node
 from openlab.ledger.record import Record
 from openlab.studies.looks import retests
-from openlab.studies.nodes import RETESTED
+from openlab.studies.nodes import RETESTED, Scores
 from openlab.studies.plans.seal import Sealed
 from openlab.studies.statistics import power
 from openlab.studies.statistics.metrics import named
@@ -18,6 +19,9 @@ from openlab.studies.trials.references import Side
 
 RACERS, RACE_SEEDS = 3, 2  # A night runs its few best results on this many further seeds.
 NIGHT_SHARE = 0.25  # The most of a night that is kept back for confirming.
+_MARGIN = 1.25  # No two runs take the same time.
+_SPARE_S = 60  # For what a run's own time leaves out, such as laying out its files and scoring it.
+_ENDING_S = 60  # For the agents and their trials to end.
 _ON_ALL_ROWS = 0.025  # The level of the test where there is no reserve.
 _T_OF_AN_INTERVAL = 2.262  # Of the ten batches that a score's interval is made from.
 
@@ -64,31 +68,40 @@ def of(record: Record, study: Sealed | None, metric: str | None = None) -> Outlo
     return {
         "noise": noise,
         "detectable_gain": abs(scale.value(loss - fall) - score["value"]) if is_known else None,
-        "confirm_seconds": race_seconds(record, study) + retest_seconds(record, study),
+        "confirm_seconds": confirm_seconds(record, study),
     }
 
 
-def race_seconds(record: Record, study: Sealed) -> float:
-    return _seconds_a_run(record, study) * (1 if _is_steady(record, study) else RACERS * RACE_SEEDS)
+def confirm_seconds(record: Record, study: Sealed, each_s: float = 0) -> float:
+    """For results that take `each_s` a run, or else as long as `start`."""
+    each_s, racers = each_s or _start_s(record, study), 1 if _is_steady(record, study) else RACERS
+    return racers * RACE_SEEDS * each_s + retest_seconds(record, study, each_s)
 
 
-def retest_seconds(record: Record, study: Sealed, seconds_a_run: float | None = None) -> float:
-    """Of both sides, with every seed unless `start` is known to ignore its own."""
-    runs = 3 if _is_steady(record, study) else 2 * study.plan.run.confirm_seeds
-    each = max(seconds_a_run or 0, _seconds_a_run(record, study))
-    return runs * each * study.plan.kind.retest_length(study)
+def retest_seconds(record: Record, study: Sealed, each_s: float) -> float:
+    """The result may use its seed, even where `start` is known to ignore its own."""
+    seeds, kind = study.plan.run.confirm_seeds, study.plan.kind
+    of_start = 1 if kind.has_rows and _is_steady(record, study) else seeds
+    return (seeds * each_s + of_start * _start_s(record, study)) * kind.retest_length(study)
 
 
-def kept_back_seconds(record: Record, study: Sealed, hypotheses: int, minutes: float) -> float:
-    wanted = hypotheses * (race_seconds(record, study) + retest_seconds(record, study))
-    return min(wanted, NIGHT_SHARE * minutes * 60)
+def to_allow(seconds: float) -> float:
+    """The time to leave for runs that should take this long."""
+    return _SPARE_S + _MARGIN * seconds
 
 
-def _seconds_a_run(record: Record, study: Sealed) -> float:
+def to_keep_back(seconds: float) -> float:
+    """The same, if a search must end first."""
+    return _ENDING_S + to_allow(seconds)
+
+
+def seconds_a_run(scored: Node[Scores]) -> float:
+    return scored.data["seconds"] / Side("", scored.data).seeds
+
+
+def _start_s(record: Record, study: Sealed) -> float:
     node = start.of(record, study)
-    if node is None or "metrics" not in node.data:
-        return 0
-    return node.data["seconds"] / Side("", node.data).seeds
+    return seconds_a_run(node) if node and "metrics" in node.data else 0
 
 
 def _is_steady(record: Record, study: Sealed) -> bool:

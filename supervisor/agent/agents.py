@@ -68,6 +68,12 @@ class Agents:
         self.runners[agent.id], runner.earlier_words, agent.is_ending = runner, agent.summary, False
         return runner
 
+    def keep_back(self, lead: Agent) -> None:
+        """Set the end of its search by what confirming would now take."""
+        if runner := self.runners.get(lead.id):
+            runner.kept_back_s = self.work.kept_back_s(lead)
+            runner.poke()
+
     def provider(self, harness: Harness) -> Provider:
         return self._providers.setdefault((harness.name, harness.payer), Provider())
 

@@ -85,7 +85,7 @@ class _Life:
             runner.shell = await self._agents.work.shell(runner)
             await self._equip()
             await self._agents.work.score_start(runner)
-            runner.kept_back_s = self._agents.work.kept_back_s(agent)
+            self._agents.keep_back(agent)
             async with trio.open_nursery() as nursery:
                 socket = launching.socket_of(self._runtime.workspace, agent)
                 nursery.start_soon(self._agents.service.listen(socket, agent))

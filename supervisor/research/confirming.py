@@ -10,6 +10,7 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import trio
 
@@ -17,10 +18,11 @@ from openlab.errors import Refusal
 from openlab.ledger.nodes import SUPERVISOR, Node
 from openlab.ledger.record import Record
 from openlab.sandbox.compute.local import Local
+from openlab.settings import LOCAL
 from openlab.studies.looks import retests as counted
-from openlab.studies.nodes import CLAIM, RESULT, ResultData
+from openlab.studies.nodes import CLAIM, RESULT, TRIAL, ResultData
 from openlab.studies.plans import seal
-from openlab.studies.proposals import hypotheses
+from openlab.studies.proposals import climbs, hypotheses
 from openlab.studies.proposals.approval import Approval
 from openlab.studies.proposals.proposal import Hypothesis
 from openlab.studies.trials import outlook, references, results
@@ -41,8 +43,27 @@ def kept_back_seconds(record: Record, lead: Agent, approval: Approval) -> float:
     minutes = lead.minutes
     if lead.until:
         minutes = min(minutes, max(lead.until["at"] - lead.node.at, 0) / 60)
-    study, count = approval.sealed(record), len(approval.proposal.hypothesis)
-    return outlook.kept_back_seconds(record, study, count, minutes)
+    each_s = outlook.confirm_seconds(record, approval.sealed(record), slowest_s(record, approval))
+    wanted_s = outlook.to_keep_back(each_s * len(approval.proposal.hypothesis))
+    return min(wanted_s, outlook.NIGHT_SHARE * minutes * 60)
+
+
+def slowest_s(record: Record, approval: Approval) -> float:
+    """A run of the slowest result that may yet win. A gain is often bought with time."""
+    leaders = [climbs.found_by(record, approval, each.id) for each in approval.proposal.branch]
+    if any_one := next(filter(None, leaders), None):
+        whose = {"approval": approval.node.id}
+        ranked = results.ranked(record, approval.study, any_one.data, whose=whose)
+        leaders += islice(ranked, outlook.RACERS)
+    return max((_waited_s(record, result) for result in leaders if result), default=0)
+
+
+def _waited_s(record: Record, result: Node[ResultData]) -> float:
+    """On another machine, each further run will queue and send its files as this one did."""
+    trial, own_s = record.get(result.data["trial"], TRIAL), outlook.seconds_a_run(result)
+    if trial.data.get("compute", LOCAL) == LOCAL:
+        return own_s
+    return max(own_s, (result.at - trial.at) / Side("", result.data).seeds)
 
 
 async def confirm(research: Research, runner: Runner) -> bool:
@@ -87,12 +108,9 @@ class _Night:
 
     async def hypotheses(self, approval: Approval) -> None:
         record, every = self.research.ledger, approval.proposal.hypothesis
-        study = approval.sealed(record)
         for hypothesis in every:
-            needed = outlook.race_seconds(record, study)
-            if self._fits(needed + len(every) * outlook.retest_seconds(record, study)):
-                with suppress(Refusal):  # Then the winner is the best so far.
-                    await self._race(approval, hypothesis)
+            with suppress(Refusal):  # Then the winner is the best so far.
+                await self._race(approval, hypothesis)
         for hypothesis in every:
             rivals = hypotheses.contenders(record, approval, hypothesis)
             best = results.best(record, rivals, hypothesis.falsifier.metric)
@@ -106,7 +124,7 @@ class _Night:
         field = [n for n in hypotheses.contenders(record, approval, hypothesis) if RESULT.holds(n)]
         seeds = approval.sealed(record).plan.run.seeds + outlook.RACE_SEEDS
         raced: list[Node] = []
-        while field[1:] and len(raced) < outlook.RACERS + 2 and self._fits(0):
+        while field[1:] and len(raced) < outlook.RACERS + 2 and self._can_race(approval):
             leader = results.best(record, field, metric)
             is_settled = leader in raced and len(raced) >= outlook.RACERS
             rest = [node for node in field if node not in raced]
@@ -116,6 +134,13 @@ class _Night:
             if runner == leader and Side.of(record, runner).is_steady:
                 return  # Luck did not put it first.
             raced.append(runner)
+
+    def _can_race(self, approval: Approval) -> bool:
+        """One more result, without taking from the time of the retests: those give the verdicts."""
+        record, tests = self.research.ledger, len(approval.proposal.hypothesis)
+        each_s = slowest_s(record, approval)
+        retests_s = tests * outlook.retest_seconds(record, approval.sealed(record), each_s)
+        return self._fits(outlook.to_allow(outlook.RACE_SEEDS * each_s + retests_s))
 
     async def claims(self, claimed: list[tuple[str, str]]) -> None:
         """Best first, and with at most half of the retests that are left: an agent that claims
@@ -131,9 +156,8 @@ class _Night:
     async def _test(self, result: Node[ResultData], against: str) -> None:
         record, study = self.research.ledger, seal.of_result(self.research.ledger, result)
         theirs = references.find(record, result, against)
-        seconds = outlook.retest_seconds(
-            record, study, result.data["seconds"] / study.plan.run.seeds
-        )
+        # It may take only half as long as is planned for, and being cut off spends no retest.
+        seconds = outlook.retest_seconds(record, study, outlook.seconds_a_run(result)) / 2
         if references.sameness(record, result, theirs) or not self._fits(seconds):
             return
         if counted.is_possible(record, result):

@@ -396,6 +396,7 @@ def _rule(research: Research, agent: Agent | None) -> str | None:
     owner = next((each for each in agent.upwards() if each.owns_branch), agent) if agent else None
     if (runner := research.agents.runners.get(owner.id) if owner else None) is None:
         return None
+    research.agents.keep_back(runner.agent.lead)
     runner.rules.after_trial()
     return runner.rules.met or runner.rules.ending()
 

@@ -55,10 +55,10 @@ def script(request):
 def _reply(request):
     """The last tool's, if that is what the model is to answer."""
     last = request.results[-1] if request.results else ""
-    return _parsed(last) if last in request.news else {}
+    return parsed(last) if last in request.news else {}
 
 
-def _parsed(result):
+def parsed(result):
     """A CLI puts a failed command's exit code before its output, and may add a reminder after."""
     start = result.find('{"ok": ')
     return json.JSONDecoder().raw_decode(result, start)[0] if start >= 0 else {}
@@ -97,7 +97,7 @@ def _kept(request, knob):
     noted = re.findall(rf"Best is {knob} at (-?[\d.]+\d)", request.prompt)
     kept = float(noted[-1]) if noted else 0.0
     for result in request.results:  # Not by the calls: one that a kill cuts off has no result.
-        if '"against"' in result and not _has_lost(reply := _parsed(result)):
+        if '"against"' in result and not _has_lost(reply := parsed(result)):
             echoed = re.search(r"\ba to (-?[\d.]+)", result)
             kept = float(echoed[1] if knob == "a" else reply["data"]["params"][knob])
     return kept

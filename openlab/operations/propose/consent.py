@@ -15,7 +15,7 @@ from openlab.studies.plans.plan import Plan
 from openlab.studies.proposals import searches
 from openlab.studies.proposals.proposal import Branch, Proposal
 from openlab.studies.statistics.metrics import named
-from openlab.studies.trials.outlook import NIGHT_SHARE
+from openlab.studies.trials.outlook import NIGHT_SHARE, to_keep_back
 from openlab.supervisor.research.checks import Checked
 from openlab.supervisor.research.proposals import Pending
 from openlab.supervisor.tree.config import TreeConfig
@@ -109,10 +109,11 @@ def _of_verdicts(pending: Pending) -> list[str]:
             f"Up to {formats.duration(most_s)} is kept back to confirm. What does not fit {rest}."
         )
         return [*lines, f"{kept} The noise is known once start has been run."]
-    if wanted_s > most_s:
+    if to_keep_back(wanted_s) > most_s:
         kept = f"Only {formats.duration(most_s)}, a quarter of the night, is kept back for that."
         return [*lines, f"{kept} What does not fit {rest}."]
-    return [*lines, f"{formats.duration(wanted_s)} of the night is kept back for that."]
+    kept = f"{formats.duration(to_keep_back(wanted_s))} of the night is kept back for that"
+    return [*lines, f"{kept}, and up to {formats.duration(most_s)} if the best trials are slower."]
 
 
 def _of_objections(objections: Sequence[Objection], start_from: str | None) -> list[str]:

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from openlab.errors import Refusal
+from openlab.ledger.record import Record
 from openlab.sandbox.compute import transfer
 from openlab.sandbox.compute.far import bundles
 from openlab.sandbox.compute.far.store import Store
@@ -16,6 +17,8 @@ from openlab.sandbox.compute.job import Job, Step
 from openlab.sandbox.compute.local import Local
 from openlab.sandbox.compute.remote import Remote
 from openlab.settings import ComputeSettings, load
+from openlab.studies.proposals import approval
+from openlab.supervisor.research import confirming
 from openlab.workspace import Workspace
 from tests.support.engines import BARE, HOLD, Far
 from tests.support.lab import is_alive, until
@@ -194,6 +197,12 @@ def test_a_branch_names_its_compute(lab, far):
     assert lab.ok("propose execute s")["state"] == "finished"
     where = {node.data["branch"]: node.data["compute"] for node in lab.nodes("trial")}
     assert where == {"windows": "far", "offsets": "local"}
+
+    [asked] = [node for node in lab.nodes("trial") if node.data["compute"] == "far"]
+    [scored] = [node for node in lab.nodes("result") if node.data["trial"] == asked.id]
+    with Record.open(lab.root / ".openlab/ledger.sqlite") as record:
+        planned_s = confirming.slowest_s(record, approval.latest(record, "s"))
+    assert planned_s >= scored.at - asked.at > scored.data["seconds"], "its retest must queue too"
 
 
 def test_a_cancel_that_cannot_get_through_is_made_by_the_next_supervisor(lab, far):

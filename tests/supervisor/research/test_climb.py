@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from openlab.ledger.gate import Ledger
+from openlab.supervisor.tree.nodes import STATE
 from tests.agents.test_provider import plan
 from tests.support import climber
 from tests.support.lab import kill, until
@@ -89,16 +91,53 @@ def test_a_quitter_is_woken_within_bounds_and_others_get_what_it_leaves(lab, cla
     assert all(sum(a.seq < n < b.seq for n in numbers) == 3 for a, b in itertools.pairwise(rounds))
 
 
-def test_a_night_whose_minutes_run_out_still_ends_in_a_verdict(lab, claude):
+def skip_ahead(lab, seconds_left):
+    """The supervisor dies, and the next one finds that the night is nearly over."""
+    lead = lab.nodes("agent")[0]
+    kill(lab.supervisor())
+    clock = (lead.data["minutes"] * 60 - seconds_left, False)
+    ledger = Ledger(lab.root / ".openlab/ledger.sqlite", {"state": []})
+    ledger.append(STATE.entry(lead.id, {"state": "idle", "clock": clock}))
+    ledger.close()
+
+
+def night_of_two_trials(lab, claude, seconds_a_search_run):
+    """Returns the minutes that the climber was told it had left, after each. The second wins."""
+
     def script(request):
         if ", a climber." not in request.prompt:
             return climber.script(request)
-        return shell("sleep 100") if request.step else tool("study_run", name="o", set=["b=-2"])
+        if request.step < 2:
+            return tool("study_run", name="o", set=[f"b=-{request.step + 1}"])
+        told[:] = [climber.parsed(each)["data"]["left"]["minutes"] for each in request.results[:2]]
+        return shell("sleep 1000")
 
-    claude.script = script
-    climber.propose(lab, "claude", "--trials 100 --agents 1 --budget-usd 60 --minutes 1")
+    claude.script, told = script, []
+    climber.propose(lab, "claude", "--trials 100 --agents 1 --budget-usd 60 --minutes 60")
+    is_slow = "float(given['b']) == -2 and int(os.environ['OPENLAB_SEED']) < 1 << 20"
+    nap = f"import time; time.sleep({seconds_a_search_run} * ({is_slow}))\n"
+    lab.write("solve.py", climber.SOLVE + nap)
     lab.signed("propose approve o --reason Tonight")
+    lab.ok("propose execute o --detach")
+    return until(lambda: told)
+
+
+def raced(lab):
+    return {node.data["of"] for node in lab.nodes("repeat")} & {n.id for n in lab.nodes("result")}
+
+
+def test_a_night_whose_minutes_run_out_still_ends_in_a_race_and_a_verdict(lab, claude):
+    night_of_two_trials(lab, claude, 0)
+    skip_ahead(lab, seconds_left=120)
     status = lab.ok("propose execute o")
     [judged], [branch] = status["hypotheses"], status["branches"]
-    assert "minutes has passed" in status["reason"] and branch["trials"] == 1
+    assert "minutes has passed" in status["reason"] and branch["trials"] == len(raced(lab)) == 2
     assert (judged["verdict"], judged["evidence"]) == ("supported", "reserve")
+
+
+def test_a_slow_winner_ends_the_search_sooner_and_its_race_gives_way_to_its_retest(lab, claude):
+    before, after = night_of_two_trials(lab, claude, 3)
+    assert (before - after) * 60 > (3 * 2 + 5) * 3, "three racers on two seeds, and its retest"
+    skip_ahead(lab, seconds_left=80)
+    [judged] = lab.ok("propose execute o")["hypotheses"]
+    assert (judged["verdict"], judged["evidence"]) == ("supported", "reserve") and not raced(lab)
