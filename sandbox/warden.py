@@ -104,14 +104,23 @@ class _Memory:
     def __init__(self, root: int) -> None:
         self._root, self._shared = root, set(_tmpfs("self"))
         self._named: set[str] = set()  # In the machine's own /dev/shm, which others use too.
+        self._shares: dict[int, int] = {}
 
     def is_over(self, limit: int) -> bool:
+        """Processes are read one by one. If some end or begin another program meanwhile, a page
+        that they shared is counted twice. So in their sum, each counts for the lesser of two
+        looks in a row. One that is too large alone needs no sum.
+        """
+        before, self._shares = self._shares, {}
         sizes = _descendants(self._root, itself=True)
         stored = self._stored(list(sizes))
         room = limit - sum(stored.values())
         if sum(sizes.values()) <= room:
             return False
-        return sum(_own_bytes(pid, size, stored) for pid, size in sizes.items()) > room
+        if any(_anonymous_bytes(pid) > room for pid in sizes):
+            return True
+        self._shares = {pid: _own_bytes(pid, size, stored) for pid, size in sizes.items()}
+        return sum(min(size, before.get(pid, 0)) for pid, size in self._shares.items()) > room
 
     def _stored(self, pids: list[int]) -> dict[tuple[int, int], int]:
         """Bytes by device and inode. Inode 0 is all of a sandbox's own tmpfs, such as its /dev."""
@@ -136,6 +145,12 @@ class _Memory:
                 if ((status := os.stat(path)).st_dev, 0) not in found:
                     found[status.st_dev, status.st_ino] = status.st_blocks * 512
         return found
+
+
+def _anonymous_bytes(pid: int) -> int:
+    """What it holds that is no file's, whoever shares it."""
+    pages = [int(word) for word in _read(f"/proc/{pid}/statm").split()]
+    return (pages[1] - pages[2]) * os.sysconf("SC_PAGE_SIZE") if pages else 0
 
 
 def _own_bytes(pid: int, resident: int, stored: dict[tuple[int, int], int]) -> int:

@@ -29,6 +29,7 @@ from openlab.supervisor.tree.runtime import Runtime, log
 
 Children = Mapping[int, Sequence[psutil.Process]]
 _FREEZES_MAX = 50
+_SETTLE_S = 0.1  # A new process has all of its parent's memory until it begins its own program.
 _OUTPUT_BYTES_MIN = 256 << 20  # That much may be written however little of the disk is free.
 
 
@@ -46,24 +47,30 @@ class Command:
         return ""
 
     def resident_bytes(self) -> int:
-        return self._sum(lambda process: process.memory_info().rss)
+        return sum(self._each(lambda process: process.memory_info().rss))
 
-    def memory_bytes(self) -> int:
-        """Slower, but a page that forked workers share is counted once."""
+    def shares(self) -> list[int]:
+        """Each process's bytes. Slower, but a page that forked workers share is divided."""
         if not psutil.LINUX:
-            return self.resident_bytes()
-        return self._sum(lambda process: process.memory_full_info().pss)
+            return self._each(lambda process: process.memory_info().rss)
+        return self._each(lambda process: process.memory_full_info().pss)
+
+    def largest_bytes(self) -> int:
+        """The most that one process holds apart from files, whoever shares it."""
+        if not psutil.LINUX:
+            return 0
+        return max(self._each(lambda each: (held := each.memory_info()).rss - held.shared))
 
     def written_bytes(self) -> int:
         """To files, pipes and terminals alike. Only Linux tells."""
-        return self._sum(lambda process: process.io_counters().write_chars) if psutil.LINUX else 0
+        return sum(self._each(lambda each: each.io_counters().write_chars)) if psutil.LINUX else 0
 
-    def _sum(self, measure: Callable[[psutil.Process], int]) -> int:
-        total = 0
-        for process in self.processes:
+    def _each(self, measure: Callable[[psutil.Process], int]) -> list[int]:
+        found = [0] * len(self.processes)
+        for index, process in enumerate(self.processes):
             with suppress(psutil.Error):
-                total += measure(process)
-        return total
+                found[index] = measure(process)
+        return found
 
 
 def _children() -> Children:
@@ -147,6 +154,18 @@ class Runaway(NamedTuple):
     why: str
 
 
+def _memory_bytes(running: Sequence[Command], limit: int) -> list[int]:
+    """A page can be counted twice if a process that shares it ends while they are being read. So
+    past the limit, each process counts for the lesser of two readings."""
+    if max(largest := [each.largest_bytes() for each in running]) > limit:
+        return largest
+    first = [each.shares() for each in running]
+    if sum(map(sum, first)) <= limit:
+        return [sum(shares) for shares in first]
+    time.sleep(_SETTLE_S)
+    return [sum(map(min, shares, c.shares())) for shares, c in zip(first, running, strict=True)]
+
+
 def find(running: Sequence[Command], bounds: Bounds) -> Runaway | None:
     """Memory and processes are the whole agent's, and the largest user is held to account."""
 
@@ -157,7 +176,7 @@ def find(running: Sequence[Command], bounds: Bounds) -> Runaway | None:
         most = max(running, key=lambda each: len(each.processes))
         return blamed(most, f"the agent had more than {bounds.processes:,} processes")
     if sum(each.resident_bytes() for each in running) > bounds.memory_bytes:
-        sizes = [each.memory_bytes() for each in running]
+        sizes = _memory_bytes(running, bounds.memory_bytes)
         if sum(sizes) > bounds.memory_bytes:
             why = f"the agent used more than {bounds.memory_bytes >> 20:,} MB of memory"
             return blamed(running[sizes.index(max(sizes))], why)

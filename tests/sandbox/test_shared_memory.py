@@ -1,0 +1,59 @@
+"""Memory that a program shares with its workers is counted once, while they come and go."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from openlab.supervisor.service.machine import runaways
+
+pytestmark = pytest.mark.outside
+
+# As a data loader's workers do, they end together after each epoch. Then it calls another program.
+EPOCHS = """
+import os, subprocess, time
+held = b"x" * (100 << 20)
+for epoch in range(40):
+    for worker in range(8):
+        if not os.fork():
+            time.sleep(0.01)
+            os._exit(0)
+    for worker in range(8):
+        os.wait()
+    subprocess.run(["true"])
+"""
+# Neither is too large alone.
+TWO = "import os, time; os.fork(); held = b'x' * (100 << 20); time.sleep(100)"
+LIMITS = pytest.mark.parametrize(
+    ("code", "megabytes", "is_over"),
+    [(EPOCHS, 150, False), (EPOCHS, 90, True), (TWO, 150, True)],
+    ids=["shared", "shared and too much", "too much together"],
+)
+
+
+@LIMITS
+def test_by_a_trials_warden(tmp_path, code, megabytes, is_over):
+    step = {"name": "s", "argv": [sys.executable, "-Sc", code], "cwd": ".", "env": {}}
+    limits = {"seconds": 200, "memory_bytes": megabytes << 20, "log_bytes": 1 << 20, "parallel": 1}
+    job = {"steps": [{**step, "feed": None, "patience": 1}], **limits}
+    (tmp_path / "job.json").write_text(json.dumps(job))
+    attend = f"from openlab.sandbox import warden; warden.attend({str(tmp_path)!r})"
+    subprocess.run([sys.executable, "-c", attend], check=True)
+    reason = json.loads((tmp_path / "exit.json").read_text())["reason"]
+    assert reason == ("memory" if is_over else "ok")
+
+
+@LIMITS
+def test_by_the_watch_on_an_agents_commands(code, megabytes, is_over):
+    bounds, found = runaways.Bounds(megabytes << 20, 100, 1 << 30), None
+    with psutil.Popen([sys.executable, "-Sc", code], start_new_session=True) as root:
+        while root.poll() is None and not found:
+            command = runaways.Command(None, [root, *root.children()])
+            found = runaways.find([command], bounds)
+        if found:
+            os.killpg(root.pid, signal.SIGKILL)
+    assert bool(found) == is_over
