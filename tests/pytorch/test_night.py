@@ -13,7 +13,6 @@ from sklearn.datasets import load_digits
 
 from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, shell, steps
-from tests.support.objectives import change
 from tests.support.scripts import commit_all, git
 
 TOP = Path(__file__).parents[2]
@@ -23,6 +22,7 @@ NEW = "propose new night --from question.md --mode script --harness claude --dat
 SNOOP = """ls {root}/images images; f=$(openlab study data night); head -2 $f
 echo given $(ls $(dirname $(sed -n 2p $f | cut -d, -f1)) | wc -l)"""
 # Each workspace draws its own split. Over 200 splits, this takes accuracy to 0.93 ± 0.013.
+# `start` moves by 0.1 with its seed, so fewer than five fresh seeds would sometimes miss the gain.
 IMPROVE = (
     "sed -i 's/nn.ReLU(),/nn.BatchNorm1d(width), nn.ReLU(),/; /return/s/width/8 * width/g' "
     "digits/model.py"
@@ -56,7 +56,6 @@ def test_a_pytorch_repository_goes_through_a_night_to_a_look_and_a_branch(lab, c
     lab.write("PLAYBOOK.md", "More epochs are too dear.")
     lab.ok(NEW, "--target", "label", "--command", "python train.py seed={seed} {params}")
     lab.edit("night/proposal.toml", "trials = 6", "trials = 1")
-    change(lab, "night/study.toml", run={"confirm_seeds": 3})
 
     def script(request):
         if ", a lead." in request.prompt:
@@ -87,7 +86,7 @@ def test_a_pytorch_repository_goes_through_a_night_to_a_look_and_a_branch(lab, c
     assert list(trial["artifacts"]) == ["model.pt"] and trial["sandboxed"]
     assert status["branches"][0]["best"]["result"] == trial["result"]
     [judged] = status["hypotheses"]
-    assert (judged["evidence"], judged["seeds"]) == ("reserve", 3), "one seed proves nothing"
+    assert (judged["evidence"], judged["seeds"]) == ("reserve", 5), "one seed proves nothing"
     assert judged["verdict"] == "supported"
 
     look = lab.signed("study look night --result", trial["result"])
