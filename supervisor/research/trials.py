@@ -396,7 +396,6 @@ def _rule(research: Research, agent: Agent | None) -> str | None:
     owner = next((each for each in agent.upwards() if each.owns_branch), agent) if agent else None
     if (runner := research.agents.runners.get(owner.id) if owner else None) is None:
         return None
-    research.agents.keep_back(runner.agent.lead)
     runner.rules.after_trial()
     return runner.rules.met or runner.rules.ending()
 
@@ -503,4 +502,6 @@ def _record(
                 *news.take(research, data["study"], agent),
             ]
             research.runtime.tell(agent, "trial", "\n".join(lines))
+    if agent:
+        research.agents.keep_back(agent.lead)
     _rule(research, runner.agent if runner else None)
