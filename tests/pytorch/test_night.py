@@ -89,7 +89,7 @@ def test_a_pytorch_repository_goes_through_a_night_to_a_look_and_a_branch(lab, c
     assert (judged["evidence"], judged["seeds"]) == ("reserve", 5), "one seed proves nothing"
     assert judged["verdict"] == "supported"
 
-    look = lab.signed("study look night --result", trial["result"])
+    look = lab.signed("study look night --result", trial["result"], wait_s=400)  # Ten trainings.
     assert look["metrics"]["accuracy"]["low"] > look["baselines"]["start"]["accuracy"]["high"]
 
     before = git(lab, "status", "--porcelain")

@@ -172,10 +172,12 @@ class Lab:
         options |= {"cwd": self.root, "env": self.env, "preexec_fn": _as_at_a_prompt}
         return pexpect.spawn(program, words, **options)
 
-    def typed(self, command, *more, passphrase=PASSPHRASE, meanwhile=lambda: None):
+    def typed(
+        self, command, *more, passphrase=PASSPHRASE, meanwhile=lambda: None, wait_s=PATIENCE_S
+    ):
         """Run at a terminal, typing the passphrase. `self.screen` keeps what was shown."""
         child, self.screen = self.terminal(command, *more, "--json"), ""
-        while child.expect([r"passphrase[^\n{]*: $", pexpect.EOF]) == 0:
+        while child.expect([r"passphrase[^\n{]*: $", pexpect.EOF], wait_s) == 0:
             self.screen += child.before + child.after
             meanwhile()
             child.sendline(passphrase)
