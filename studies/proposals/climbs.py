@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import islice
+
 from openlab.ledger.nodes import Node
 from openlab.ledger.record import Record
 from openlab.studies.nodes import CHECKOUT, FAILURE, RESULT, START_RUN, TRIAL, ResultData
 from openlab.studies.proposals.approval import Approval
-from openlab.studies.trials import lineage, results
+from openlab.studies.trials import lineage, outlook, results
 
 Result = Node[ResultData]
 
@@ -30,6 +32,12 @@ def best(record: Record, approval: Approval, branch: str | None = None) -> Resul
         field += [record.last(RESULT, trial=trial) if trial else None]
         field += [found_by(record, approval, branch)]
     return unless_start(record, results.best(record, filter(None, field)))
+
+
+def racers(record: Record, approval: Approval, like: Result) -> list[Result]:
+    """The night's few best, of those that were scored as `like` was."""
+    ranked = results.ranked(record, approval.study, like.data, whose={"approval": approval.node.id})
+    return list(islice(ranked, outlook.RACERS))
 
 
 def unless_start(record: Record, result: Result | None) -> Result | None:

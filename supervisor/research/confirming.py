@@ -10,7 +10,6 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 
 import trio
 
@@ -43,8 +42,9 @@ def kept_back_seconds(record: Record, lead: Agent, approval: Approval) -> float:
     minutes = lead.minutes
     if lead.until:
         minutes = min(minutes, max(lead.until["at"] - lead.node.at, 0) / 60)
-    each_s = outlook.confirm_seconds(record, approval.sealed(record), slowest_s(record, approval))
-    wanted_s = outlook.to_keep_back(each_s * len(approval.proposal.hypothesis))
+    study, tests = approval.sealed(record), len(approval.proposal.hypothesis)
+    each_s = slowest_s(record, approval)
+    wanted_s = outlook.to_keep_back(tests * outlook.confirm_seconds(record, study, each_s))
     return min(wanted_s, outlook.NIGHT_SHARE * minutes * 60)
 
 
@@ -52,9 +52,7 @@ def slowest_s(record: Record, approval: Approval) -> float:
     """A run of the slowest result that may yet win. A gain is often bought with time."""
     leaders = [climbs.found_by(record, approval, each.id) for each in approval.proposal.branch]
     if any_one := next(filter(None, leaders), None):
-        whose = {"approval": approval.node.id}
-        ranked = results.ranked(record, approval.study, any_one.data, whose=whose)
-        leaders += islice(ranked, outlook.RACERS)
+        leaders += climbs.racers(record, approval, any_one)
     return max((_waited_s(record, result) for result in leaders if result), default=0)
 
 

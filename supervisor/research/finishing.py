@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 
 from openlab import formats
 from openlab.budgets.accounts import MONEY, TRIALS, Cap
@@ -13,7 +12,7 @@ from openlab.ledger.record import Record
 from openlab.studies.nodes import ResultData
 from openlab.studies.proposals import climbs
 from openlab.studies.proposals.approval import Approval
-from openlab.studies.trials import outlook, results, start
+from openlab.studies.trials import results, start
 from openlab.supervisor.agent import spawning
 from openlab.supervisor.agent.runner import WARNING_S_MAX, Runner
 from openlab.supervisor.gateway.gatekeeper import Gatekeeper
@@ -128,9 +127,7 @@ class LeadRules(BranchRules):
 
 
 def _to_review(record: Record, approval: Approval, winner: Node[ResultData]) -> str:
-    whose = {"approval": approval.node.id}
-    ranked = results.ranked(record, approval.study, winner.data, whose=whose)
-    others = [node.id for node in islice(ranked, outlook.RACERS) if node != winner]
+    others = [node.id for node in climbs.racers(record, approval, winner) if node != winner]
     task = (
         f"Review {winner.id}, the winner of a climb on `{approval.study}`, for leaks and gaming. "
         f"The question was {formats.quoted(approval.proposal.proposal.question)}. Read "

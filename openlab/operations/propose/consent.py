@@ -109,10 +109,10 @@ def _of_verdicts(pending: Pending) -> list[str]:
             f"Up to {formats.duration(most_s)} is kept back to confirm. What does not fit {rest}."
         )
         return [*lines, f"{kept} The noise is known once start has been run."]
-    if to_keep_back(wanted_s) > most_s:
+    if (kept_s := to_keep_back(wanted_s)) > most_s:
         kept = f"Only {formats.duration(most_s)}, a quarter of the night, is kept back for that."
         return [*lines, f"{kept} What does not fit {rest}."]
-    kept = f"{formats.duration(to_keep_back(wanted_s))} of the night is kept back for that"
+    kept = f"{formats.duration(kept_s)} of the night is kept back for that"
     return [*lines, f"{kept}, and up to {formats.duration(most_s)} if the best trials are slower."]
 
 
