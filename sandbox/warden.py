@@ -98,6 +98,17 @@ def _tmpfs(pid: int | str) -> dict[int, bytes]:
     }
 
 
+def _used_bytes(path: bytes, device: int) -> int:
+    """The path is followed once. While a sandbox is set up, it may lead to the disk next."""
+    top = os.open(path, os.O_PATH)
+    try:
+        if os.fstat(top).st_dev != device:
+            raise FileNotFoundError(path)
+        return shutil.disk_usage(top).used
+    finally:
+        os.close(top)
+
+
 class _Memory:
     """What one step holds: its processes' pages, and its files that are in memory."""
 
@@ -135,10 +146,9 @@ class _Memory:
                             self._named.add(path)
         for pid in namespaces.values():
             for device, place in _tmpfs(pid).items():
-                with suppress(OSError):
-                    top = b"/proc/%d/root%s" % (pid, place)
-                    if device not in self._shared and os.stat(top).st_dev == device:
-                        found[device, 0] = shutil.disk_usage(os.fsdecode(top)).used
+                if device not in self._shared:
+                    with suppress(OSError):
+                        found[device, 0] = _used_bytes(b"/proc/%d/root%s" % (pid, place), device)
         self._named = set() if found else set(filter(os.path.exists, self._named))
         for path in files | self._named:
             with suppress(OSError):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import sys
 import psutil
 import pytest
 
+from openlab.sandbox import warden
 from openlab.supervisor.service.machine import runaways
 
 pytestmark = pytest.mark.outside
@@ -57,3 +59,21 @@ def test_by_the_watch_on_an_agents_commands(code, megabytes, is_over):
         if found:
             os.killpg(root.pid, signal.SIGKILL)
     assert bool(found) == is_over
+
+
+def test_a_disk_is_not_taken_for_the_tmpfs_that_covered_it_a_moment_ago(tmp_path, monkeypatch):
+    """A sandbox that is being set up has a tmpfs at /tmp, and then a folder of the disk."""
+    script = f"mount -t tmpfs none {tmp_path} && echo && read _ && umount -l {tmp_path} && echo"
+    command = ["unshare", "--mount", "--map-root-user", "sh", "-c", f"{script} && read _"]
+    measure, pipe, answers = shutil.disk_usage, subprocess.PIPE, []
+
+    def too_late(place):
+        root.stdin.write(b"\n")
+        answers.append(root.stdout.readline())
+        return measure(place)
+
+    with subprocess.Popen(command, 0, stdin=pipe, stdout=pipe) as root:
+        assert root.stdout.readline()
+        monkeypatch.setattr(shutil, "disk_usage", too_late)
+        assert not warden._Memory(root.pid).is_over(20 << 20)
+    assert answers == [b"\n"]
