@@ -22,6 +22,7 @@ def lab(tmp_path):
     lab = Lab(tmp_path)
     yield lab
     log = lab.close()
+    print(log, *lab.failures(), sep="\n")  # Shown only if the test fails.
     assert "Traceback" not in log, log
 
 

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -231,6 +232,13 @@ class Lab:
     def nodes(self, kind):
         with Record.open(self.root / ".openlab" / "ledger.sqlite") as record:
             return record.nodes(kind)
+
+    def failures(self):
+        """The last runs that gave no score, of which a command's answer may say nothing."""
+        kinds = ("failure", "retest-failure", "look-failure")
+        with suppress(Refusal), Record.open(self.root / ".openlab" / "ledger.sqlite") as record:
+            return [f"{node.id}: {node.data}" for node in record.named(kinds)][-5:]
+        return []
 
     def supervisor(self):
         return psutil.Process(self.call("supervisor status")["pid"])
