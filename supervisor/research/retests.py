@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from openlab.ledger.nodes import Node
 from openlab.sandbox.compute import remote
@@ -38,7 +39,30 @@ async def take(
     actor: str,
     chosen_at: int | None = None,
 ) -> retests.Outcome:
-    """See it through, whatever becomes of who asked. One that was taken before is not run again."""
+    """See it through, whatever becomes of who asked. One that was taken before is not run again.
+
+    After an accident it has a second try, since at night nobody is there to ask for one.
+    """
+    once = partial(_take, research, result, rival, placer, actor, chosen_at)
+    ended = await once()
+    return await once() if _is_accident(ended) and not research.runtime.stopping.is_set() else ended
+
+
+def _is_accident(ended: retests.Outcome) -> bool:
+    """Its job was lost, or its code or a worker was killed. A stop or a full disk would last."""
+    if not RETEST_FAILURE.holds(ended) or ended.data["final"]:
+        return False
+    return ended.data["error"]["code"] in ("job-lost", "study-code-failed", "system-error")
+
+
+async def _take(
+    research: Research,
+    result: Node[ResultData],
+    rival: Side | None,
+    placer: Placer,
+    actor: str,
+    chosen_at: int | None,
+) -> retests.Outcome:
     ledger = research.ledger
     async with research.runtime.lock(f"retest {result.topic}"):
         if retests.is_due(ledger, result, rival):

@@ -6,6 +6,8 @@ import random
 import pandas as pd
 import pytest
 
+from openlab.sandbox.compute import local
+from openlab.workspace import Workspace
 from tests.support.lab import until
 from tests.support.messages_api import say, shell, steps
 from tests.support.studies import quick_study
@@ -24,6 +26,10 @@ class Sum:
     def fit(self, X, y):
         assert self.params.get("rows", len(X)) == len(X), "it was given other rows"
         time.sleep(self.params.get("nap", 0) * (len(X) > 300))
+        if self.params.get("held") and len(X) > 300:
+            open(os.environ["OPENLAB_OUT"] + "/held", "w").close()
+            while not os.path.exists(os.environ["OPENLAB_OUT"] + "/go"):
+                time.sleep(0.05)
         self.noise = np.random.normal(0, self.params.get("wobble", 0))
     def predict(self, X):
         junk = sum(0.1 * np.sin(1e4 * k * X["z"]) for k in self.params.get("junk", []))
@@ -120,7 +126,7 @@ def test_a_verdict_takes_fresh_seeds_and_a_failure_on_the_reserve_tells_nothing(
     study(lab, run={"confirm_seeds": 3}, params={"wobble": 0.01})
     lab.ok("study run s")
     judged = claim(lab, lab.ok("study run s --set slope=1")["result"])
-    assert (judged["verdict"], judged["seeds"]) == ("supported", 3)
+    assert (judged["verdict"], judged["seeds"], judged["doubt"]) == ("supported", 3, None)
     [seeds] = (node.data["seeds"] for node in lab.nodes("retested"))
     assert len(set(seeds)) == 3 and min(seeds) > 1000
     # A trial trains on the exploration rows alone, and a retest on the search rows too.
@@ -128,6 +134,7 @@ def test_a_verdict_takes_fresh_seeds_and_a_failure_on_the_reserve_tells_nothing(
     assert failed["verdict"] == "inconclusive" and "on the reserved rows" in failed["doubt"]
     assert "other rows" not in json.dumps([node.data for node in lab.nodes("retest-failure")])
     assert lab.ok("study status s")["retests"] == {"used": 2, "budget": 10}
+    assert len(lab.nodes("retest")) == 2  # A failure of the code's own has no second try.
     lab.signed("study look s --result", judged["result"])
     [looked] = lab.nodes("looked")
     assert len(looked.data["seeds"]) == 3 and not set(looked.data["seeds"]) & set(seeds)
@@ -188,6 +195,43 @@ def test_a_night_races_its_best_results_and_retests_each_winner_once(lab):
     assert (steep["best"]["seeds"], len(lab.nodes("repeat"))) == (3, 4)
     assert "SUPPORTED on the reserve" in lab.run("propose report s").stdout
     assert len(lab.nodes("trial")) == 4
+
+
+def held(lab, tries):
+    """The output folder of the run that waits in that try of a retest."""
+    retest = until(lambda: lab.nodes("retest")[tries - 1 :], "the retest")[0]
+    folder = Workspace(lab.root).job_folder(retest.id)
+    return until(lambda: [*folder.glob("result-0/steps/*/out/held")], "its run")[0].parent
+
+
+def kill_run(out, victim):
+    warden = until(lambda: local.warden_of(out.parents[2]), "its warden")
+    [killed] = [warden] if victim == "warden" else warden.children()
+    killed.kill()
+
+
+@pytest.mark.parametrize("victim", ["warden", "code"])
+def test_after_an_accident_a_retest_has_one_more_try_for_nothing(lab, victim):
+    study(lab, run={"confirm_seeds": 2})
+    lab.ok("study run s")
+    first, second = (lab.ok(f"study run s --set slope={n} --set held=1") for n in (1, 0.9))
+
+    claiming = lab.start("study claim s Better. --json --result", first["result"])
+    kill_run(held(lab, 1), victim)
+    out = held(lab, 2)
+    (out / "go").touch()
+    other = out.parents[3] / "result-1" / out.relative_to(out.parents[2])
+    until((other / "held").exists, "its second seed")
+    (other / "go").touch()
+    judged = json.loads(claiming.communicate()[0])["data"]
+    assert (judged["verdict"], judged["retest"], judged["p_needed"]) == ("supported", 1, 0.025)
+
+    claiming = lab.start("study claim s Better. --json --result", second["result"])
+    for tries in (3, 4):
+        kill_run(held(lab, tries), victim)
+    judged = json.loads(claiming.communicate()[0])["data"]
+    assert judged["verdict"] == "inconclusive" and judged["repeat_could_decide"]
+    assert [node.data["number"] for node in lab.nodes("retest")] == [1, 1, 2, 2]
 
 
 def test_a_retest_that_is_cut_off_is_taken_again_for_nothing(lab):
