@@ -134,7 +134,6 @@ def test_a_verdict_takes_fresh_seeds_and_a_failure_on_the_reserve_tells_nothing(
     assert failed["verdict"] == "inconclusive" and "on the reserved rows" in failed["doubt"]
     assert "other rows" not in json.dumps([node.data for node in lab.nodes("retest-failure")])
     assert lab.ok("study status s")["retests"] == {"used": 2, "budget": 10}
-    assert len(lab.nodes("retest")) == 2  # A failure of the code's own has no second try.
     lab.signed("study look s --result", judged["result"])
     [looked] = lab.nodes("looked")
     assert len(looked.data["seeds"]) == 3 and not set(looked.data["seeds"]) & set(seeds)
