@@ -4,6 +4,7 @@ import threading
 
 from tests.support.lab import PATIENCE_S, until
 from tests.support.messages_api import shell
+from tests.support.scans import holding
 
 
 def blocked(name="go"):
@@ -13,6 +14,14 @@ def blocked(name="go"):
 
 def until_blocked(lab, agent, name="go"):
     until((lab.copy_of(agent) / f"at-{name}").exists, f"the tool call {name}")
+
+
+def until_saved(lab, agent, text="at-go"):
+    """A CLI saves its session a moment late, and a fork or a resume knows only what it has saved.
+    A session that the person started is given as no `agent`."""
+    home = lab.copy_of(agent).parent / "home" if agent else lab.home
+    folders = home / ".claude/projects", home / ".codex/sessions"
+    until(lambda: holding(text, *folders), f"the saved session to have {text}")
 
 
 def unblock(lab, agent, name="go"):

@@ -8,7 +8,7 @@ from tests.support.by_hand import ByHand
 from tests.support.lab import is_alive, until
 from tests.support.messages_api import Reply, say, shell, steps
 from tests.support.scans import files, holding
-from tests.support.steering import Slow, blocked, unblock, until_blocked
+from tests.support.steering import Slow, blocked, unblock, until_blocked, until_saved
 
 QUESTION = "What is the PASSWORD?"
 
@@ -24,6 +24,7 @@ def with_answers(answer, *replies):
 def blocked_lead(lab, model, **options):
     lead = lab.spawn(role="lead", harness=model.harness, **options)
     until_blocked(lab, lead)
+    until_saved(lab, lead)
     return lead
 
 

@@ -17,7 +17,15 @@ from tests.support.messages_api import lab as tool
 from tests.support.messages_api import say, shell, steps
 from tests.support.realistic import list_price
 from tests.support.scans import holding, matching
-from tests.support.steering import Slow, blocked, log_of, unblock, until_blocked, until_state
+from tests.support.steering import (
+    Slow,
+    blocked,
+    log_of,
+    unblock,
+    until_blocked,
+    until_saved,
+    until_state,
+)
 from tests.support.studies import QUICK_MODEL, quick_proposal
 
 RESUMED = "You have been resumed"
@@ -70,7 +78,7 @@ def test_after_kill_9_the_keeper_has_the_tree_resumed_as_it_was(lab, model):
         if "WORKER" in request.prompt:
             if request.step == 1:
                 return late(blocked().costing(input=1021))
-            return shell("echo the first step")
+            return shell("echo the first st''ep")
         if "HELD" in request.prompt:
             return shell("echo held") if request.step == 0 else blocked()
         ask = tool("inbox_request", about="question", text="Why?")
@@ -81,7 +89,9 @@ def test_after_kill_9_the_keeper_has_the_tree_resumed_as_it_was(lab, model):
     until_state(lab, lead, "idle")
     _, worker, held = (row["id"] for row in lab.agents())
     until_blocked(lab, held)
+    until_saved(lab, held)
     late.until_asked()
+    until_saved(lab, worker, "the first step")
     lab.call("agent pause", id=lead, reason="Night")
     lab.signed("agent resume --reason Only", worker)
     unblock(lab, held)
@@ -133,8 +143,7 @@ def test_a_key_that_is_never_on_disk_outlives_a_crash_but_not_a_reboot(lab, clau
     claude.script = script
     agent = lab.spawn()
     until_blocked(lab, agent)
-    saved = lab.copy_of(agent).parent / "home/.claude/projects"
-    until(lambda: holding("at-go", saved), "the CLI to save its session, or it would start afresh")
+    until_saved(lab, agent)
     supervisor = lab.supervisor()
     keeper_of(supervisor)
     supervisor.kill()
@@ -221,6 +230,7 @@ def test_a_crashed_agent_is_resumed_until_it_has_crashed_too_often(lab, model):
     _, child, grandchild = (row["id"] for row in lab.agents())
     until_blocked(lab, grandchild)
     until_blocked(lab, child)
+    until_saved(lab, child)
     os.kill(lab.agent(child)["pid"], signal.SIGKILL)
     until_blocked(lab, child, "again")
     assert grandchild in model.requests[-1].results[0], "it is in its own session"
@@ -262,7 +272,7 @@ def test_a_message_that_a_killed_cli_had_not_saved_is_given_again(lab, model, lo
         *home.glob(".claude/projects/*/*.jsonl"),
         *home.glob(".codex/sessions/**/*.jsonl"),
     )
-    until(lambda: "at-three" in session.read_text(), "the session to be saved")
+    until_saved(lab, agent, "at-three")
     processes = processes_of(lab)
     for process in processes:
         with suppress(psutil.NoSuchProcess):

@@ -7,6 +7,7 @@ import pytest
 from tests.support.lab import OPENLAB, until
 from tests.support.messages_api import say, shell, steps, subagent
 from tests.support.scans import holding
+from tests.support.steering import until_saved
 
 
 def wait_for(name):
@@ -59,6 +60,7 @@ def test_a_session_takes_btw_tell_pause_and_stop(lab, model, cli):
     process = cli.start("Go.")
     reach(lab, "a")
     id_ = cli.row()["id"]
+    until_saved(lab, None, "Go.")
     assert lab.ok("agent btw", id_, "side-question")["answer"] == "Aside."
     del model.requests[1:]
     lab.call("agent tell", id=id_, text="first-word")
