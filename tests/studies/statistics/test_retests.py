@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from openlab.sandbox.compute import local
+from openlab.sandbox.compute.job import output_of
+from openlab.studies.models.kind import APPLY
 from openlab.workspace import Workspace
 from tests.support.lab import until
 from tests.support.messages_api import say, shell, steps
@@ -196,11 +198,12 @@ def test_a_night_races_its_best_results_and_retests_each_winner_once(lab):
     assert len(lab.nodes("trial")) == 4
 
 
-def held(lab, tries):
-    """The output folder of the run that waits in that try of a retest."""
+def held(lab, tries, seed=0):
+    """The output folder of that run of that try of a retest, once the run waits."""
     retest = until(lambda: lab.nodes("retest")[tries - 1 :], "the retest")[0]
-    folder = Workspace(lab.root).job_folder(retest.id)
-    return until(lambda: [*folder.glob("result-0/steps/*/out/held")], "its run")[0].parent
+    out = output_of(Workspace(lab.root).job_folder(retest.id) / f"result-{seed}", APPLY)
+    until((out / "held").exists, "its run")
+    return out
 
 
 def kill_run(out, victim):
@@ -217,11 +220,8 @@ def test_after_an_accident_a_retest_has_one_more_try_for_nothing(lab, victim):
 
     claiming = lab.start("study claim s Better. --json --result", first["result"])
     kill_run(held(lab, 1), victim)
-    out = held(lab, 2)
-    (out / "go").touch()
-    other = out.parents[3] / "result-1" / out.relative_to(out.parents[2])
-    until((other / "held").exists, "its second seed")
-    (other / "go").touch()
+    for seed in (0, 1):
+        (held(lab, 2, seed) / "go").touch()
     judged = json.loads(claiming.communicate()[0])["data"]
     assert (judged["verdict"], judged["retest"], judged["p_needed"]) == ("supported", 1, 0.025)
 
